@@ -1,0 +1,1 @@
+"""Reasoning over visual dialogs."""
