@@ -1,5 +1,7 @@
 """Photos as a viewer shows them: upright, 8-bit RGB."""
 
+import os
+
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -17,7 +19,7 @@ def open_image(photo: Photo) -> Image.Image:
 
     A file of more than 178,956,970 pixels (twice ``PIL.Image.MAX_IMAGE_PIXELS``) is refused before decoding.
     """
-    if not isinstance(photo, Photo):
+    if not isinstance(photo, str | os.PathLike | Image.Image):
         raise InputError(f"an image must be a path or a PIL image, not {type(photo).__name__}")
     name = (getattr(photo, "filename", "") or "image") if isinstance(photo, Image.Image) else photo
     try:
