@@ -1,0 +1,86 @@
+"""Figures that live outside pyplot, and writing them to files."""
+
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.figure import Figure
+
+from dialoggraph.atomic import StrPath, replacing
+from dialoggraph.errors import InputError
+from dialoggraph.viz.style import paper_style
+
+MARGIN = 0.12
+TITLE_HEIGHT = 0.26
+
+# Without a date, the same figure gives the same bytes.
+_METADATA_BY_SUFFIX: dict[str, dict[str, None]] = {
+    ".png": {},
+    ".svg": {"Date": None},
+    ".pdf": {"CreationDate": None},
+}
+
+
+class Box(NamedTuple):
+    """A rectangle in inches from the figure's top left corner."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+
+class PaperFigure(Figure):
+    """A figure that keeps its style wherever it is drawn, and shows itself in a notebook."""
+
+    def add_panel(self, box: Box, name: str) -> Axes:
+        width, height = self.get_size_inches()
+        bottom = height - box.bottom
+        return self.add_axes(
+            (box.left / width, bottom / height, box.width / width, box.height / height), label=name
+        )
+
+    def add_sheet(self, box: Box, name: str) -> Axes:
+        """A panel without a frame, whose coordinates are inches from its top left corner."""
+        axes = self.add_panel(box, name)
+        axes.set(xlim=(0, box.width), ylim=(box.height, 0), xticks=[], yticks=[])
+        axes.set_axis_off()
+        return axes
+
+    def draw(self, renderer: RendererBase) -> None:
+        # Ticks are made while drawing, from the rcParams of that moment.
+        with paper_style():
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        # IPython learns to show plain figures only once pyplot has loaded its inline backend.
+        picture = io.BytesIO()
+        with paper_style():
+            self.savefig(picture, format="png", dpi=110)
+        return picture.getvalue()
+
+
+def check_figure_path(path: StrPath) -> None:
+    """Raise ``InputError`` unless ``path`` ends in a suffix that ``save_figure`` writes."""
+    if Path(path).suffix.lower() not in _METADATA_BY_SUFFIX:
+        raise InputError.at(
+            path, None, f"a figure's name must end in one of {', '.join(_METADATA_BY_SUFFIX)}"
+        )
+
+
+def save_figure(figure: Figure, path: StrPath) -> None:
+    """Write PNG, SVG or PDF, by the suffix. Text stays text in SVG, and PDF embeds TrueType fonts."""
+    check_figure_path(path)
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as scratch, paper_style():
+        figure.savefig(scratch, format=suffix[1:], metadata=_METADATA_BY_SUFFIX[suffix])
