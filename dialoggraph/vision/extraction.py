@@ -1,0 +1,142 @@
+"""A folder of photos to a feature file."""
+
+import hashlib
+import logging
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import h5py
+import torch
+from tqdm import tqdm
+
+from dialoggraph.atomic import StrPath, remove_leftovers, replacing
+from dialoggraph.data.image_ids import IMAGE_SUFFIXES, find_images
+from dialoggraph.errors import InputError
+from dialoggraph.hardware import Precision
+from dialoggraph.vision.extractor import Extractor, load_extractor
+from dialoggraph.vision.journal import Journal, open_journal
+
+log = logging.getLogger(__name__)
+
+
+def extract(
+    image_dir: StrPath,
+    backbone: str,
+    out: StrPath,
+    *,
+    batch_size: int = 16,
+    device: str = "auto",
+    precision: Precision = "fp32",
+    overwrite: bool = False,
+    skip_unreadable: bool = False,
+) -> Path:
+    """Write the features of the photos in and below ``image_dir`` to ``out``, and return its path.
+
+    The HDF5 file holds ``features`` (``[N, D]`` or ``[N, R, D]``, float32, not normalised), ``image_id``
+    (paths relative to ``image_dir``) and the attribute ``extractor``. It appears only when complete. Until
+    then every batch is saved in the folder ``<out>.unfinished``, from which the same call resumes.
+
+    Args:
+        overwrite: replace ``out``, and unfinished work of another backbone or precision.
+        skip_unreadable: name unreadable photos and leave them out, instead of raising at the end.
+    """
+    if batch_size < 1:
+        raise InputError(f"the batch size must be at least 1, not {batch_size}")
+    _check_replaceable(out, overwrite)
+    root, target = Path(image_dir), Path(out).resolve()
+    photos = list(find_images(root).values())
+    if not photos:
+        raise InputError.at(root, None, f"holds no photos ({', '.join(IMAGE_SUFFIXES)})")
+    extractor = load_extractor(backbone, device, precision)
+    recipe = f"{extractor.name} in {'bf16' if extractor.hardware.bf16 else 'fp32'}"
+
+    work = target.with_name(f"{target.name}.unfinished")
+    work.mkdir(parents=True, exist_ok=True)
+    with open_journal(work / "rows.sqlite", recipe) as journal:
+        remove_leftovers(work)
+        if other := journal.other_recipe():
+            if not overwrite:
+                cause = f"was begun with {other}, not {recipe}; go on with that, or pass --overwrite"
+                raise InputError.at(work, None, cause)
+            journal.clear()
+        digests, unreadable = _fill_journal(journal, extractor, root, photos, batch_size)
+        if unreadable:
+            report = "\n  ".join([f"{len(unreadable)} of {len(photos)} photos cannot be read:", *unreadable])
+            if not (skip_unreadable and digests):
+                advice = "Mend or remove them, or pass --skip-unreadable. The work on the others is kept."
+                raise InputError(f"{report}\n{advice}" if digests else report)
+            log.warning("%s\nThey are left out.", report)
+        complete = work / "features.h5"
+        _write_features(complete, journal, digests, extractor.name)
+        _check_replaceable(out, overwrite)  # hours may have passed
+        complete.replace(target)
+    shutil.rmtree(work)
+    log.info("Wrote the %s features of %d photos to %s", extractor.name, len(digests), out)
+    return Path(out)
+
+
+def _check_replaceable(out: StrPath, overwrite: bool) -> None:
+    if not Path(out).exists():
+        return
+    if not Path(out).is_file():
+        raise InputError.at(out, None, "is not a regular file; give a name such as features.h5")
+    if not overwrite:
+        raise InputError.at(out, None, "exists already; pass --overwrite to replace it")
+
+
+def _fill_journal(
+    journal: Journal, extractor: Extractor, root: Path, photos: list[Path], batch_size: int
+) -> tuple[dict[str, bytes], list[str]]:
+    """Save the rows that the journal lacks. Returns digests by image id, and the other photos' errors."""
+    digests: dict[str, bytes] = {}
+    unreadable: list[str] = []
+    with (
+        ThreadPoolExecutor(min(8, torch.get_num_threads())) as decoders,
+        tqdm(total=len(photos), desc="Extracting", unit="photo") as progress,
+    ):
+        for start in range(0, len(photos), batch_size):
+            batch = photos[start : start + batch_size]
+            decoding, prepared = {}, {}
+            for photo in batch:
+                try:
+                    image_id, digest = _identify(photo, root)
+                except InputError as error:
+                    unreadable.append(str(error))
+                    continue
+                digests[image_id] = digest
+                if digest not in journal:
+                    decoding[image_id] = decoders.submit(extractor.prepare, photo)
+            for image_id, pixels in decoding.items():
+                try:
+                    prepared[digests[image_id]] = pixels.result()
+                except InputError as error:
+                    unreadable.append(str(error))
+                    del digests[image_id]
+            if prepared:
+                journal.add(zip(prepared, extractor.encode(list(prepared.values())), strict=True))
+            progress.update(len(batch))
+    return digests, unreadable
+
+
+def _identify(photo: Path, root: Path) -> tuple[str, bytes]:
+    """A photo's image id, and the digest of its bytes."""
+    image_id = photo.relative_to(root).as_posix()
+    try:
+        image_id.encode()
+        with photo.open("rb") as file:
+            return image_id, hashlib.file_digest(file, "sha256").digest()
+    except UnicodeEncodeError:
+        raise InputError.at(ascii(str(photo)), None, "its name is not UTF-8") from None
+    except OSError as error:
+        raise InputError.at(photo, None, str(error.strerror)) from None
+
+
+def _write_features(path: Path, journal: Journal, digests: dict[str, bytes], extractor_name: str) -> None:
+    row_shape = journal[next(iter(digests.values()))].shape
+    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+        file.attrs["extractor"] = extractor_name
+        file.create_dataset("image_id", data=list(digests), dtype=h5py.string_dtype())
+        features = file.create_dataset("features", (len(digests), *row_shape), dtype="float32")
+        for row, digest in enumerate(tqdm(digests.values(), desc="Writing", unit="photo", delay=1)):
+            features[row] = journal[digest]
