@@ -1,1 +1,59 @@
-"""Reasoning over visual dialogs."""
+"""Reasoning over visual dialogs as graphs with an unobserved node. Names load on first use."""
+
+from typing import TYPE_CHECKING
+
+from dialoggraph.lazy import exports
+
+if TYPE_CHECKING:
+    from dialoggraph import data as data
+    from dialoggraph import mrf as mrf
+    from dialoggraph import nn as nn
+    from dialoggraph import viz as viz
+    from dialoggraph.data.candidates import build_candidates as build_candidates
+    from dialoggraph.data.corpus import Corpus as Corpus
+    from dialoggraph.data.dialog import Dialog as Dialog
+    from dialoggraph.data.dialog_files import read_dialogs as read_dialogs
+    from dialoggraph.data.dialog_files import write_dialogs as write_dialogs
+    from dialoggraph.data.download import download as download
+    from dialoggraph.data.feature_files import open_features as open_features
+    from dialoggraph.errors import InputError as InputError
+    from dialoggraph.errors import TrainingError as TrainingError
+    from dialoggraph.evaluation.evaluator import evaluate as evaluate
+    from dialoggraph.evaluation.results import Evaluation as Evaluation
+    from dialoggraph.evaluation.scoring import compare as compare
+    from dialoggraph.evaluation.scoring import score as score
+    from dialoggraph.models.loading import load as load
+    from dialoggraph.models.model import Model as Model
+    from dialoggraph.models.structure import Structure as Structure
+    from dialoggraph.vision import extract as extract
+    from dialoggraph.workflows.demo import demo as demo
+    from dialoggraph.workflows.explain import explain as explain
+    from dialoggraph.workflows.inspect import inspect as inspect
+    from dialoggraph.workflows.train import train as train
+
+_HOMES = {
+    **{name: name for name in ("data", "mrf", "nn", "vision", "viz")},
+    "Corpus": "data.corpus",
+    "Dialog": "data.dialog",
+    "Evaluation": "evaluation.results",
+    "InputError": "errors",
+    "Model": "models.model",
+    "Structure": "models.structure",
+    "TrainingError": "errors",
+    "build_candidates": "data.candidates",
+    "compare": "evaluation.scoring",
+    "demo": "workflows.demo",
+    "download": "data.download",
+    "evaluate": "evaluation.evaluator",
+    "explain": "workflows.explain",
+    "extract": "vision",
+    "inspect": "workflows.inspect",
+    "load": "models.loading",
+    "open_features": "data.feature_files",
+    "read_dialogs": "data.dialog_files",
+    "score": "evaluation.scoring",
+    "train": "workflows.train",
+    "write_dialogs": "data.dialog_files",
+}
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES)

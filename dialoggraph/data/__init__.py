@@ -1,0 +1,22 @@
+"""From files to batches of round graphs."""
+
+from typing import TYPE_CHECKING
+
+from dialoggraph.lazy import exports
+
+if TYPE_CHECKING:
+    from dialoggraph.data.collate import Collator as Collator
+    from dialoggraph.data.collate import RoundBatch as RoundBatch
+    from dialoggraph.data.rounds import RoundDataset as RoundDataset
+    from dialoggraph.data.scenes import make_scenes as make_scenes
+    from dialoggraph.data.tokenizer import Tokenizer as Tokenizer
+
+_HOMES = {
+    "Collator": "collate",
+    "RoundBatch": "collate",
+    "RoundDataset": "rounds",
+    "Tokenizer": "tokenizer",
+    "make_scenes": "scenes",
+}
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES)

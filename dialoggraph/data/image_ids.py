@@ -30,6 +30,11 @@ def image_key(image_id: ImageId) -> str:
     return number[1] if number else name
 
 
+def json_id(image_id: str) -> int | str:
+    """An id as the official files write it: a number if it is one, and otherwise as it came."""
+    return int(float(image_id)) if re.fullmatch(r"(0|[1-9][0-9]{0,14})(\.0+)?", image_id) else image_id
+
+
 def find_images(folder: StrPath) -> dict[str, Path]:
     """The photos in ``folder`` and below it by key, in the order of their paths. Hidden files are passed over."""
     root = Path(folder)

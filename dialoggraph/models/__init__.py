@@ -1,0 +1,1 @@
+"""Compositions of the layers, their settings, and the model folder."""

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dialoggraph.data.dialog import Dialog
+
 if TYPE_CHECKING:
     import networkx as nx
 
@@ -42,6 +44,26 @@ class Structure:
     query: int | None
     prediction: str | None = None
 
+    @classmethod
+    def of_round(cls, dialog: Dialog, question: str | None, weights: np.ndarray, prediction: str) -> Structure:
+        """``weights`` is ``[edges, EM steps]`` for all pairs, by target and then source."""
+        count = len(dialog.history) + 2
+        matrices = np.zeros((weights.shape[1], count, count), weights.dtype)
+        matrices[:, ~np.eye(count, dtype=bool)] = weights.T
+        query = Node(f"Q{count - 1}", "(the next question)" if question is None else question)
+        return cls([*_nodes(dialog), query], matrices, count - 1, prediction)
+
+    @classmethod
+    def of_dialog(cls, dialog: Dialog, question: str | None, weights: Sequence[np.ndarray]) -> Structure:
+        """``weights`` holds each round's ``[edges into its query, EM steps]``. ``question`` is an unanswered last."""
+        nodes = _nodes(dialog)
+        if question is not None:
+            nodes.append(Node(f"Q{len(nodes)}", question))
+        matrices = np.zeros((weights[0].shape[1], len(nodes), len(nodes)), weights[0].dtype)
+        for incoming in weights:
+            matrices[:, len(incoming), : len(incoming)] = incoming.T
+        return cls(nodes, matrices, None)
+
     def matrix(self, step: int | None = None) -> np.ndarray:
         """``[N, N]`` weights at one EM step (from 0), or their mean over the steps."""
         return self.weights.mean(axis=0) if step is None else self.weights[step]
@@ -62,3 +84,7 @@ class Structure:
             affects_answer = self.query in (None, target)
             graph.add_edge(source, target, weight=float(weights[target, source]), affects_answer=affects_answer)
         return graph
+
+
+def _nodes(dialog: Dialog) -> list[Node]:
+    return [Node("C", dialog.caption), *(Node(f"QA{k}", *pair) for k, pair in enumerate(dialog.history, 1))]

@@ -1,0 +1,156 @@
+"""Dialogs in columns: a pool of distinct texts, and integer arrays that point into it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Literal, overload
+
+import numpy as np
+
+from dialoggraph.data.dialog import Dialog
+from dialoggraph.data.image_ids import image_key, json_id
+from dialoggraph.data.ragged import Ragged, Strings, ranges
+from dialoggraph.data.texts import Texts
+from dialoggraph.errors import InputError
+
+Task = Literal["answer", "question"]
+TASKS: tuple[Task, ...] = ("answer", "question")
+ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """For each round its options' text ids (maybe none), and the truth's position among them (or ABSENT)."""
+
+    options: Ragged
+    target: np.ndarray
+
+    def between(self, start: int, stop: int) -> Candidates:
+        return Candidates(self.options.between(start, stop), self.target[start:stop])
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """D dialogs with R rounds in all. ``corpus[i]`` is a `Dialog`, and ``corpus[a:b]`` a smaller corpus.
+
+    Attributes:
+        source: where the dialogs came from, for messages.
+        image_ids: D ids, as they were written.
+        caption: ``[D]`` text ids.
+        round_ptr: ``[D + 1]``; dialog d owns rounds ``round_ptr[d]`` to ``round_ptr[d + 1]``.
+        question, answer: ``[R]`` text ids. The answer of a dialog's last round may be ABSENT.
+        answer_candidates, question_candidates: what to rank for each round's own answer or question.
+    """
+
+    source: str
+    texts: Texts
+    image_ids: Strings
+    caption: np.ndarray
+    round_ptr: np.ndarray
+    question: np.ndarray
+    answer: np.ndarray
+    answer_candidates: Candidates
+    question_candidates: Candidates
+
+    def __len__(self) -> int:
+        return len(self.caption)
+
+    def __repr__(self) -> str:
+        return f"Corpus({self.source!r}, {len(self)} dialogs, {len(self.question)} rounds)"
+
+    def __iter__(self) -> Iterator[Dialog]:
+        return (self[dialog] for dialog in range(len(self)))
+
+    @overload
+    def __getitem__(self, which: int) -> Dialog: ...
+    @overload
+    def __getitem__(self, which: slice) -> Corpus: ...
+    def __getitem__(self, which: int | slice) -> Dialog | Corpus:
+        if isinstance(which, slice):
+            return self._sliced(range(len(self))[which])
+        dialog = range(len(self))[which]
+        last = self.round_ptr[dialog + 1] - 1
+        return self._dialog(dialog, last + (self.answer[last] != ABSENT))
+
+    def before(self, round_: int) -> Dialog:
+        """What had been said before a round."""
+        return self._dialog(self.dialog_of[round_], round_)
+
+    def _dialog(self, dialog: int, stop: int) -> Dialog:
+        rounds = range(self.round_ptr[dialog], stop)
+        history = [(self.texts[self.question[r]], self.texts[self.answer[r]]) for r in rounds]
+        return Dialog(self.texts[self.caption[dialog]], history, self.image_id(dialog))
+
+    def _sliced(self, dialogs: range) -> Corpus:
+        if not dialogs or dialogs.step != 1:
+            raise InputError.at(self.source, None, f"the slice holds no unbroken run of its {len(self)} dialogs")
+        first, last = dialogs.start, dialogs.stop
+        start, stop = self.round_ptr[[first, last]]
+        return replace(
+            self,
+            image_ids=Strings(self.image_ids.utf8.between(first, last)),
+            caption=self.caption[first:last],
+            round_ptr=self.round_ptr[first : last + 1] - start,
+            question=self.question[start:stop],
+            answer=self.answer[start:stop],
+            answer_candidates=self.answer_candidates.between(start, stop),
+            question_candidates=self.question_candidates.between(start, stop),
+        )
+
+    @cached_property
+    def dialog_of(self) -> np.ndarray:
+        """``[R]``: each round's dialog."""
+        return np.repeat(np.arange(len(self)), np.diff(self.round_ptr))
+
+    @cached_property
+    def position(self) -> np.ndarray:
+        """``[R]``: how many rounds come before each one in its dialog."""
+        return ranges(0, np.diff(self.round_ptr))
+
+    @cached_property
+    def image_keys(self) -> Strings:
+        return Strings.of(image_key(name) for name in self.image_ids)
+
+    @cached_property
+    def by_image(self) -> np.ndarray:
+        """``[D]``: the dialogs in an order that does not depend on the order of the file's records."""
+        keys = list(self.image_keys)
+        return np.array(sorted(range(len(self)), key=keys.__getitem__))
+
+    def image_id(self, dialog: int) -> int | str:
+        return json_id(self.image_ids[dialog])
+
+    def rounds_of(self, dialogs: np.ndarray) -> np.ndarray:
+        starts = self.round_ptr[dialogs]
+        return ranges(starts, self.round_ptr[dialogs + 1] - starts)
+
+    def place(self, round_: int) -> str:
+        """How messages name a round."""
+        return f"image {self.image_ids[self.dialog_of[round_]]}, round {self.position[round_] + 1}"
+
+    def candidates(self, task: Task) -> Candidates:
+        return self.answer_candidates if task == "answer" else self.question_candidates
+
+    def with_candidates(self, task: Task, candidates: Candidates) -> Corpus:
+        if task == "answer":
+            return replace(self, answer_candidates=candidates)
+        return replace(self, question_candidates=candidates)
+
+    def truth(self, task: Task) -> np.ndarray:
+        """``[R]``: the text to predict, or ABSENT. VisDial-Q does not predict a dialog's first question."""
+        return self.answer if task == "answer" else np.where(self.position > 0, self.question, ABSENT)
+
+    def ranked_rounds(self, task: Task) -> np.ndarray:
+        return np.flatnonzero(self.candidates(task).options.lengths)
+
+    def fingerprint(self) -> str:
+        """A digest of the dialogs' images and words, which their order and spelling do not change."""
+        rounds = self.rounds_of(self.by_image)
+        digest = sha256(self.image_keys.utf8.take(self.by_image).values.tobytes())
+        digest.update(self.position[rounds].tobytes())
+        for ids in (self.caption[self.by_image], self.question[rounds], self.answer[rounds]):
+            digest.update(np.where(ids == ABSENT, 0, self.texts.form[ids]).tobytes())
+        return digest.hexdigest()

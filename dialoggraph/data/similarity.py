@@ -1,0 +1,41 @@
+"""Nearest neighbours among short texts, by TF-IDF."""
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from dialoggraph.data.ragged import Ragged, ranges
+
+POSITIONAL_WORDS = 3
+_QUERIES_AT_ONCE = 256
+
+
+def tf_idf(words: Ragged) -> sparse.csr_array:
+    """Unit-length rows over the words, with the first three also counted by their position."""
+    row, position = words.row_of_value, ranges(0, words.lengths)
+    early = position < POSITIONAL_WORDS
+    anywhere = words.values.astype(np.int64) * (POSITIONAL_WORDS + 1)
+    _, column = np.unique(np.concatenate([anywhere, anywhere[early] + position[early] + 1]), return_inverse=True)
+    counts = sparse.csr_array((np.ones(len(column)), (np.concatenate([row, row[early]]), column)))
+    idf = np.log((1 + len(words)) / (1 + np.bincount(counts.indices))) + 1
+    weighted = counts * idf
+    return sparse.csr_array(weighted / np.sqrt(weighted.power(2).sum(axis=1))[:, None], dtype=np.float32)
+
+
+def nearest(words: Ragged, group: np.ndarray, count: int) -> np.ndarray:
+    """``[N, count]``: for each text the most similar ones outside its group, and -1 where they run out.
+
+    A group's texts must lie next to each other.
+    """
+    vectors = tf_idf(words)
+    bounds = np.flatnonzero(np.diff(group, prepend=-1, append=-1))
+    run = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    neighbours = np.full((len(words), count), -1)
+    for start in range(0, len(words), _QUERIES_AT_ONCE):
+        queries = slice(start, start + _QUERIES_AT_ONCE)
+        similarity = vectors @ vectors[queries].T.toarray(order="C")
+        first, size = bounds[run[queries]], np.diff(bounds)[run[queries]]
+        similarity[ranges(first, size), np.repeat(np.arange(len(size)), size)] = -1
+        best = torch.from_numpy(similarity).T.contiguous().topk(min(count, len(words)))
+        neighbours[queries, : best.indices.shape[1]] = best.indices.where(best.values >= 0, -1).numpy()
+    return neighbours

@@ -1,0 +1,1 @@
+"""Metrics, submissions, comparisons and the analysis of structure."""

@@ -1,0 +1,98 @@
+"""The outcome of an evaluation: its metrics, their intervals, and tables by round."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dialoggraph.atomic import StrPath
+from dialoggraph.data.corpus import ABSENT
+from dialoggraph.data.texts import PRONOUNS
+from dialoggraph.errors import InputError
+from dialoggraph.evaluation.bootstrap import bootstrap_interval
+from dialoggraph.evaluation.metrics import ndcg, rank_metrics
+from dialoggraph.evaluation.submissions import Submission
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A submission held against the truth. ``evaluation["mrr"]`` is one of its `metrics`."""
+
+    submission: Submission
+    relevance: dict[int, np.ndarray] = field(default_factory=dict)
+    structure_terms: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __getitem__(self, metric: str) -> float:
+        return self.metrics[metric]
+
+    def __repr__(self) -> str:
+        return f"Evaluation({', '.join(f'{name}={round(value, 4)}' for name, value in self.metrics.items())})"
+
+    @cached_property
+    def terms(self) -> dict[str, np.ndarray]:
+        """Each ranked round's term of each metric; NaN where the round has no label for it."""
+        submission, rounds = self.submission, self.submission.rounds
+        ranks, target = submission.ranks, submission.corpus.candidates(submission.task).target[rounds]
+        terms = rank_metrics(np.where(target == ABSENT, np.nan, ranks.values[ranks.ptr[:-1] + target]))
+        terms["ndcg"] = np.full(len(rounds), np.nan)
+        for round_, relevance in self.relevance.items():
+            row = int(np.searchsorted(rounds, round_))
+            terms["ndcg"][row] = ndcg(ranks[row], relevance)
+        return {name: values for name, values in (terms | self.structure_terms).items() if not np.isnan(values).all()}
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Each metric that the labels allow, and how many rounds were ranked and had antecedent labels."""
+        # Summed in a fixed order, so that the order of a file's records does not show in the last digit.
+        metrics = {name: float(np.nanmean(np.sort(values))) for name, values in self.terms.items()}
+        metrics["rounds"] = len(self.submission.ranks)
+        if "antecedent_accuracy" in self.terms:
+            metrics["antecedent_rounds"] = int(np.isfinite(self.terms["antecedent_accuracy"]).sum())
+        return metrics
+
+    @property
+    def dialog_of_term(self) -> np.ndarray:
+        corpus = self.submission.corpus
+        return np.argsort(corpus.by_image)[corpus.dialog_of[self.submission.rounds]]
+
+    def intervals(self, confidence: float = 0.95, seed: int = 0) -> pd.DataFrame:
+        """For each metric its ``value``, and ``low`` and ``high`` from a bootstrap over dialogs."""
+        import pandas as pd
+
+        rows = {
+            name: (self.metrics[name], *bootstrap_interval(values, self.dialog_of_term, confidence, seed))
+            for name, values in self.terms.items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "low", "high"])
+
+    def table(self) -> pd.DataFrame:
+        """A row for each ranked round: ``image_id``, ``round_id``, ``question``, ``pronoun``, ``best``, its terms."""
+        import pandas as pd
+
+        corpus, rounds, ranks = self.submission.corpus, self.submission.rounds, self.submission.ranks
+        best = corpus.candidates(self.submission.task).options.values[ranks.values == 1]
+        columns = {
+            "image_id": [corpus.image_id(dialog) for dialog in corpus.dialog_of[rounds]],
+            "round_id": corpus.position[rounds] + 1,
+            "question": [corpus.texts[text] for text in corpus.question[rounds]],
+            "pronoun": corpus.texts.containing(PRONOUNS)[corpus.question[rounds]],
+            "best": [corpus.texts[text] for text in best],
+        }
+        return pd.DataFrame(columns | self.terms)
+
+    def by(self, column: str) -> pd.DataFrame:
+        """The metrics for each ``round_id``, or for questions with and without a ``pronoun``."""
+        if column not in ("round_id", "pronoun"):
+            raise InputError(f"metrics can be broken down by round_id or pronoun, not by {column!r}")
+        groups = self.table().groupby(column)
+        return groups[list(self.terms)].mean().assign(rounds=groups.size())
+
+    def write_ranks(self, path: StrPath) -> None:
+        """Write the file that EvalAI, `score` and `compare` read."""
+        self.submission.write(path)

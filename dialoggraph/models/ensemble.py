@@ -1,0 +1,39 @@
+"""Several models that rank as one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.features import Features
+from dialoggraph.data.ragged import Ragged
+from dialoggraph.data.rounds import Edges
+from dialoggraph.errors import InputError
+from dialoggraph.hardware import Hardware
+from dialoggraph.models.ranker import Ranker, Scored
+
+
+class Ensemble(Ranker):
+    """Ranks by the members' mean log-probability. Its edges are the mean of theirs, as a single EM step."""
+
+    def __init__(self, members: Sequence[Ranker]) -> None:
+        tasks = {member.task for member in members}
+        if len(tasks) != 1:
+            raise InputError(f"an ensemble needs models of one task, and these have: {', '.join(sorted(tasks))}")
+        self.members, (self.task,) = list(members), tasks
+        self.image_input = next((member.image_input for member in members if member.image_input), None)
+
+    def score_rounds(
+        self,
+        corpus: Corpus,
+        rounds: np.ndarray,
+        features: Features | None = None,
+        hardware: Hardware | None = None,
+        edges: Edges = "query",
+    ) -> Scored:
+        parts = [member.score_rounds(corpus, rounds, features, hardware, edges) for member in self.members]
+        # Scores are log-probabilities up to a constant for each round, which no ranking or softmax sees.
+        scores = np.mean([part.scores.values for part in parts], axis=0)
+        weights = [part.weights.values.mean(axis=1, keepdims=True) for part in parts if part.weights.values.size]
+        mean_weights = np.mean(weights, axis=0) if weights else parts[0].weights.values
+        return Scored(Ragged(scores, parts[0].scores.ptr), Ragged(mean_weights, parts[0].weights.ptr))

@@ -1,0 +1,120 @@
+"""A network with its tokenizer: what `load` returns."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from dialoggraph.atomic import StrPath
+from dialoggraph.data.collate import Collator, moved
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.features import Features
+from dialoggraph.data.ragged import Ragged, pointers
+from dialoggraph.data.rounds import Edges, RoundDataset
+from dialoggraph.data.text_table import TextTable
+from dialoggraph.data.tokenizer import PAD, Tokenizer
+from dialoggraph.errors import InputError
+from dialoggraph.hardware import Hardware
+from dialoggraph.models import folder
+from dialoggraph.models.network import EncodedCandidates, Network
+from dialoggraph.models.ranker import Ranker, Scored
+from dialoggraph.models.settings import ImageInput, ModelSettings
+
+# Scoring goes in batches of about 32 ten-round dialogs, however long the dialogs are.
+NODES_AT_ONCE, NODES_PER_IMAGE = 3000, 30
+TEXTS_AT_ONCE = 4096
+
+
+class Model(Network, Ranker):
+    def __init__(self, settings: ModelSettings, tokenizer: Tokenizer, image_input: ImageInput | None = None) -> None:
+        super().__init__(settings, len(tokenizer), image_input.width if image_input else None)
+        self.task, self.tokenizer, self.image_input = settings.task, tokenizer, image_input
+
+    @classmethod
+    def load(cls, path: StrPath) -> Model:
+        config, tokenizer = folder.read_description(path)
+        with torch.device("meta"):
+            model = cls(config.settings, tokenizer, config.image)
+        folder.read_weights(path, model)
+        return model.eval()
+
+    def save(self, path: StrPath) -> None:
+        folder.write(path, folder.Config(folder.FORMAT_VERSION, self.settings, self.image_input), self.tokenizer, self)
+
+    def dataset(self, corpus: Corpus, edges: Edges = "query") -> RoundDataset:
+        """The corpus's rounds as this model reads them."""
+        return RoundDataset(corpus, self.task, edges, "joined" if self.settings.reasoner == "joined" else "pairs")
+
+    def collator(self, corpus: Corpus, features: Features | None = None) -> Collator:
+        """The collator for `dataset`, once the features are known to be of this model's kind."""
+        known = self.image_input
+        if known is None:
+            return Collator(corpus, self.tokenizer)
+        if features is None:
+            raise InputError(f"the model needs image features, {known.width} wide, for {corpus.source}")
+        if features.width != known.width:
+            cause = f"the features are {features.width} wide, but the model was trained on a width of {known.width}"
+            raise InputError.at(features.source, None, cause)
+        if features.extractor and known.extractor and features.extractor != known.extractor:
+            cause = f"the features come from {features.extractor}, but the model's extractor is {known.extractor}"
+            raise InputError.at(features.source, None, cause)
+        return Collator(corpus, self.tokenizer, features)
+
+    def score_rounds(
+        self,
+        corpus: Corpus,
+        rounds: np.ndarray,
+        features: Features | None = None,
+        hardware: Hardware | None = None,
+        edges: Edges = "query",
+    ) -> Scored:
+        dataset, collator = self.dataset(corpus, edges), self.collator(corpus, features)
+        home, was_training = self.text_encoder.embedding.weight.device, self.training
+        hardware = hardware or Hardware(home, bf16=False)
+        try:
+            self.to(hardware.device).eval()
+            with torch.no_grad(), hardware.autocast():
+                return self._score_batches(dataset, collator, rounds, hardware.device)
+        finally:
+            self.to(home).train(was_training)
+
+    def _score_batches(
+        self, dataset: RoundDataset, collator: Collator, rounds: np.ndarray, device: torch.device
+    ) -> Scored:
+        corpus = dataset.corpus
+        cost = corpus.position[rounds] + 2 + NODES_PER_IMAGE * (np.diff(corpus.dialog_of[rounds], prepend=-1) != 0)
+        batches = np.split(rounds, np.flatnonzero(np.diff(cost.cumsum() // NODES_AT_ONCE)) + 1)
+        bank = self._encode_candidates(collator, batches, device)
+        scores, weights = [], []
+        for part in tqdm(batches, "scoring", unit="batch", leave=False, disable=None, delay=1):
+            graphs = dataset.graphs(part)
+            texts, graphs.candidates = graphs.candidates, graphs.candidates[:, :0]
+            real = texts >= 0
+            used, row = bank.row[texts[real]].unique(return_inverse=True)
+            rows = torch.full_like(texts, -1).masked_scatter(real, row)
+            candidates = moved(EncodedCandidates(bank.vectors[used], bank.tokens[used], rows), device)
+            graph = self.encode(collator(graphs).to(device))
+            inferred = self.infer(graph)
+            scores.append(Ragged.from_padded(self.score(graph, inferred, candidates).cpu().numpy(), real.numpy()))
+            edges = graphs.batch[graphs.edge_index[1]].bincount(minlength=len(part))
+            weights.append(Ragged(inferred.alpha.T.cpu().numpy(), pointers(edges.numpy())))
+        return Scored(Ragged.join(scores), Ragged.join(weights))
+
+    def _encode_candidates(
+        self, collator: Collator, batches: list[np.ndarray], device: torch.device
+    ) -> EncodedCandidates:
+        """Every candidate of all batches, encoded once. Here ``row`` has one entry for each text of the corpus."""
+        options = collator.corpus.candidates(self.task).options
+        used = np.zeros(len(collator.corpus.texts), bool)
+        for rounds in batches:
+            used[options.take(rounds).values] = True
+        # Sorted, so that texts with a common prefix fall into the same table.
+        tokens, position = np.unique(collator.tokens(np.flatnonzero(used)).padded(PAD), axis=0, return_inverse=True)
+        vectors = []
+        for part in np.split(tokens, range(TEXTS_AT_ONCE, len(tokens), TEXTS_AT_ONCE)):
+            table, rows = TextTable.of(Ragged.from_padded(part, part != PAD))
+            vectors.append(self.text_encoder(moved(table, device)).vectors[rows])
+        row = np.zeros(len(used), np.int64)
+        row[used] = position.ravel()
+        return EncodedCandidates(torch.cat(vectors), torch.from_numpy(tokens), torch.from_numpy(row))

@@ -1,0 +1,125 @@
+"""What a model, an ensemble and an outside scoring function have in common: they score rounds' candidates."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from PIL.Image import Image
+from scipy.special import softmax
+
+from dialoggraph.data.corpus import Corpus, Task
+from dialoggraph.data.dialog import Dialog
+from dialoggraph.data.features import FeatureArrays, Features
+from dialoggraph.data.ragged import Ragged
+from dialoggraph.data.records import Record, Round, corpus_from_records
+from dialoggraph.data.rounds import Edges
+from dialoggraph.errors import InputError
+from dialoggraph.models.settings import ImageInput
+from dialoggraph.models.structure import Structure
+from dialoggraph.vision import load_extractor
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dialoggraph.hardware import Hardware
+
+
+class Scored(NamedTuple):
+    """For each round, its candidates' ``scores``, and its edges' ``weights`` as ``[edges, EM steps]``."""
+
+    scores: Ragged
+    weights: Ragged
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """``probabilities`` follow the order of ``candidates``. A model without edges has no ``structure``."""
+
+    candidates: Sequence[str]
+    probabilities: np.ndarray
+    structure: Structure | None
+
+    @property
+    def best(self) -> str:
+        return self.candidates[self.probabilities.argmax()]
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """``candidate`` and ``probability``, best first."""
+        import pandas as pd
+
+        table = pd.DataFrame({"candidate": self.candidates, "probability": self.probabilities})
+        return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
+
+
+_extractor = lru_cache(maxsize=1)(load_extractor)
+
+
+class Ranker(ABC):
+    task: Task
+    image_input: ImageInput | None
+
+    @abstractmethod
+    def score_rounds(
+        self,
+        corpus: Corpus,
+        rounds: np.ndarray,
+        features: Features | None = None,
+        hardware: Hardware | None = None,
+        edges: Edges = "query",
+    ) -> Scored:
+        """Score the candidates of the given rounds; without ``hardware``, in fp32 where the model lies."""
+
+    def answer(self, dialog: Dialog, question: str, candidates: Sequence[str], image: Any = None) -> Prediction:
+        """Rank answers to a question.
+
+        ``image`` is the features, ``[C]`` or ``[regions, C]``, or a photo (a path or a PIL image) if the model
+        knows its extractor. A text-only model ignores it.
+        """
+        if not isinstance(question, str):
+            raise InputError(f"the question must be text, not {type(question).__name__}")
+        options = _texts(candidates)
+        return self._predict("answer", dialog, Round(question, answer_options=options), options, image)
+
+    def next_question(self, dialog: Dialog, candidates: Sequence[str], image: Any = None) -> Prediction:
+        """Rank questions to follow the dialog. ``image`` is as for `answer`."""
+        options = _texts(candidates)
+        return self._predict("question", dialog, Round("", question_options=options), options, image)
+
+    def predict_round(self, corpus: Corpus, round_: int, features: Features | None = None) -> Prediction:
+        """Rank the candidates of one round of a corpus, with the weights between all of its nodes."""
+        scores, weights = self.score_rounds(corpus, np.array([round_]), features, edges="all")
+        candidates = [corpus.texts[text] for text in corpus.candidates(self.task).options[round_]]
+        question = corpus.texts[corpus.question[round_]] if self.task == "answer" else None
+        best = candidates[scores[0].argmax()]
+        structure = Structure.of_round(corpus.before(round_), question, weights[0], best) if weights[0].size else None
+        return Prediction(candidates, softmax(scores[0].astype(float)), structure)
+
+    def _predict(self, task: Task, dialog: Dialog, last: Round, options: list[str], image: Any) -> Prediction:
+        if task != self.task:
+            raise InputError(f"this model ranks {self.task}s; to rank {task}s, train one with --task {task}")
+        record = Record(0, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])
+        corpus = corpus_from_records([record], "the dialog")
+        return self.predict_round(corpus, len(dialog.history), self._features_of(image))
+
+    def _features_of(self, image: Any) -> Features | None:
+        if image is None or self.image_input is None:
+            return None
+        if isinstance(image, str | os.PathLike | Image):
+            if self.image_input.extractor is None:
+                raise InputError("the model does not know what made its features: pass features, not a photo")
+            image = _extractor(self.image_input.extractor)([image])[0]
+        return FeatureArrays({0: image})
+
+
+def _texts(candidates: Sequence[str]) -> list[str]:
+    texts = [] if isinstance(candidates, str) else list(candidates)
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise InputError("candidates must be a list of one or more texts")
+    return texts

@@ -1,0 +1,42 @@
+"""Weighing a set of vectors, such as an image's regions or a text's words."""
+
+import torch
+from torch import Tensor, nn
+
+
+def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
+    """A softmax over the last axis where ``mask`` holds. With nothing to weigh, all weights are 0."""
+    return logits.masked_fill(~mask, torch.finfo(logits.dtype).min).softmax(dim=-1) * mask
+
+
+def masked_mean(items: Tensor, mask: Tensor) -> Tensor:
+    """``[S, R, H]`` and ``[S, R]`` to ``[S, H]``."""
+    return (items * mask.unsqueeze(-1)).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp_min(1)
+
+
+class GuidedAttention(nn.Module):
+    r"""Additive attention (Lu et al. 2016): :math:`\sum_r \mathrm{softmax}_r(w^\top \tanh(W x_r + U g)) \, x_r`.
+
+    Shapes: S sets as ``items`` ``[S, R, H]`` with ``mask`` ``[S, R]``; P guides as ``guide`` ``[P, H]``, each
+    looking at the set ``which`` ``[P]``. The output is ``[P, H]``.
+    """
+
+    # Guides are taken in groups whose [guides, R, H] tensor fits the CPU's cache.
+    GROUP_VALUES = 2**21
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.item = nn.Linear(channels, channels)
+        self.guide = nn.Linear(channels, channels, bias=False)
+        self.logit = nn.Linear(channels, 1, bias=False)
+
+    def forward(self, items: Tensor, mask: Tensor, guide: Tensor, which: Tensor) -> Tensor:
+        keys, guides = self.item(items), self.guide(guide).unsqueeze(1)
+        grouped = items.is_cpu and not torch.is_grad_enabled()
+        size = max(1, self.GROUP_VALUES // items[0].numel()) if grouped else len(which)
+        attended = []
+        for sets, group in zip(which.split(size), guides.split(size), strict=True):
+            logits = self.logit(keys.index_select(0, sets).add_(group).tanh_()).squeeze(-1)
+            weights = masked_softmax(logits, mask[sets]).unsqueeze(1)
+            attended.append(torch.bmm(weights.to(items.dtype), items.index_select(0, sets)).squeeze(1))
+        return torch.cat(attended)

@@ -1,0 +1,15 @@
+"""Dropout that draws four mask entries from each random number."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Dropout(nn.Dropout):
+    """`torch.nn.Dropout`, about four times as fast on a CPU, where drawing the mask is nearly all of its cost."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu and 0 < self.p < 1):
+            return super().forward(input)
+        bits = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        keep = bits.view(torch.int16)[: input.numel()].view(input.shape) >= int(self.p * 2**16) - 2**15
+        return input * keep.view(torch.uint8).to(input.dtype).mul_(1 / (1 - self.p))

@@ -1,0 +1,92 @@
+"""Joining a text's vector with what it needs from the image."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from dialoggraph.data.features import ImageTable
+from dialoggraph.nn.attention import GuidedAttention, masked_mean
+from dialoggraph.nn.dropout import Dropout
+from dialoggraph.nn.text_encoder import EncodedTexts
+
+
+class Regions(NamedTuple):
+    """Projected images: ``vectors`` ``[I, R, H]``, and ``mask`` ``[I, R]``, which is False for padding."""
+
+    vectors: Tensor
+    mask: Tensor
+
+
+class ImageEncoder(nn.Module):
+    """One linear layer and tanh over each unit-length region."""
+
+    def __init__(self, width: int, channels: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, channels)
+        # The default start is made for inputs of length sqrt(width), and would leave these near zero.
+        nn.init.normal_(self.project.weight, std=0.5)
+
+    def forward(self, images: ImageTable) -> Regions:
+        return Regions(self.project(images.regions.to(self.project.weight.dtype)).tanh(), images.mask)
+
+
+class Glimpse(nn.Module):
+    """``[P, H]``: what each guide ``[P, H]`` sees in its image ``which`` ``[P]``; the mean without ``attend``."""
+
+    def __init__(self, channels: int, attend: bool) -> None:
+        super().__init__()
+        self.attention = GuidedAttention(channels) if attend else None
+
+    def forward(self, regions: Regions, guide: Tensor, which: Tensor) -> Tensor:
+        if self.attention is None:
+            return masked_mean(*regions).index_select(0, which)
+        return self.attention(*regions, guide, which)
+
+
+class Fusion(nn.Module):
+    r"""A node's first state, :math:`\tanh(W [\text{text}; \text{image}])`.
+
+    With ``attend`` this is alternating co-attention: the text guides attention over the regions. With
+    ``words`` too, the text is first the mean of its word states, and the attended image then guides attention
+    over them; otherwise it is the LSTM's last state throughout.
+
+    Shapes: ``views`` ``[2, P]`` pairs rows of the texts with rows of the images. The output is ``[P, H]``.
+    """
+
+    def __init__(self, channels: int, attend: bool, words: bool, dropout: float) -> None:
+        super().__init__()
+        self.glimpse = Glimpse(channels, attend)
+        self.word_attention = GuidedAttention(channels) if words else None
+        self.join = nn.Linear(2 * channels, channels)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, texts: EncodedTexts, regions: Regions, views: Tensor) -> Tensor:
+        text_row, image_row = views
+        if self.word_attention is None:
+            text = texts.vectors.index_select(0, text_row)
+            image = self.glimpse(regions, text, image_row)
+        else:
+            words, mask = texts.words(text_row)
+            image = self.glimpse(regions, masked_mean(words, mask), image_row)
+            text = self.word_attention(words, mask, image, torch.arange(len(words), device=words.device))
+        return self.join(self.dropout(torch.cat([text, image], dim=1))).tanh()
+
+
+class Readout(nn.Module):
+    r"""Late fusion: :math:`\tanh(W [\text{query}; \text{state}; \text{image}])`, each ``[B, H]``.
+
+    The image is a `Glimpse` guided by the query and the inferred state, and is left out if there is none.
+    """
+
+    def __init__(self, channels: int, glimpse: Glimpse | None, dropout: float) -> None:
+        super().__init__()
+        self.glimpse = glimpse
+        self.join = nn.Linear((2 if glimpse is None else 3) * channels, channels)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, query: Tensor, state: Tensor, regions: Regions | None, image_row: Tensor) -> Tensor:
+        parts = [query, state]
+        if self.glimpse is not None:
+            parts.append(self.glimpse(regions, query + state, image_row))
+        return self.join(self.dropout(torch.cat(parts, dim=1))).tanh()

@@ -1,0 +1,69 @@
+"""Token sequences to vectors."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dialoggraph.data.text_table import TextTable
+from dialoggraph.data.tokenizer import PAD
+from dialoggraph.nn.dropout import Dropout
+from dialoggraph.nn.tree_lstm import tree_lstm
+
+
+# Smaller than the default of 1, so that what is learned soon outweighs the random start.
+EMBEDDING_SCALE = 0.3
+
+
+class EncodedTexts(NamedTuple):
+    """``vectors``: ``[T, H]``, one for each row of ``table``. ``states``: ``[N, H]``, one for each tree node."""
+
+    vectors: Tensor
+    states: Tensor
+    table: TextTable
+
+    def words(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The states ``[P, L, H]`` after each word of the given texts, and the mask ``[P, L]`` of real words."""
+        path = self.table.path[rows]
+        return self.states.index_select(0, path.flatten()).unflatten(0, path.shape), self.table.tokens[rows] != PAD
+
+
+class TextEncoder(nn.Module):
+    """Word embeddings and an LSTM, whose last state stands for the text.
+
+    With ``bag_of_words`` a projection of the mean embedding is added, and the sum is layer-normalised.
+    In training, texts that share a word or a prefix share its dropout mask.
+    """
+
+    def __init__(
+        self,
+        vocabulary: int,
+        word_size: int,
+        hidden_size: int,
+        layers: int,
+        dropout: float = 0.0,
+        word_dropout: float = 0.0,
+        bag_of_words: bool = False,
+    ) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary, word_size, padding_idx=PAD)
+        self.lstm = nn.LSTM(word_size, hidden_size, layers, batch_first=True)
+        self.word_dropout, self.dropout = Dropout(word_dropout), Dropout(dropout)
+        self.bag = nn.Linear(word_size, hidden_size) if bag_of_words else None
+        self.norm = nn.LayerNorm(hidden_size) if bag_of_words else nn.Identity()
+        with torch.no_grad():
+            self.embedding.weight.mul_(EMBEDDING_SCALE)
+
+    def forward(self, table: TextTable) -> EncodedTexts:
+        tree = table.tree
+        states = words = self.word_dropout(self.embedding(tree.words))
+        for layer, (w_ih, w_hh, b_ih, b_hh) in enumerate(self.lstm.all_weights):
+            inputs = self.dropout(states) if layer else states
+            states = tree_lstm(inputs, tree, w_ih, w_hh, b_ih + b_hh, by_word=layer == 0)
+        vectors = states.index_select(0, table.end).to(words.dtype)
+        if self.bag is not None:
+            word = tree.word[table.path].masked_fill(table.tokens == PAD, len(words))
+            mean = F.embedding_bag(word, F.pad(words, (0, 0, 0, 1)), mode="mean", padding_idx=len(words))
+            vectors = vectors + self.bag(mean)
+        return EncodedTexts(self.norm(vectors), states, table)

@@ -1,0 +1,117 @@
+"""An LSTM layer over a prefix tree: one step for each distinct prefix, one recurrent product for each parent.
+
+The backward pass is written out so that each block's gates are used while they are still in the CPU's cache.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from dialoggraph.data.text_table import Block, PrefixTree
+
+_aten = torch.ops.aten
+
+
+def tree_lstm(x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Tensor, *, by_word: bool) -> Tensor:
+    """The hidden state ``[N, H]`` of each tree node, with the weights and equations of `torch.nn.LSTM`.
+
+    ``x`` has a row for each node or, with ``by_word``, for each of ``tree.words``. Under autocast the layer
+    computes in the autocast type, and sums its weights' gradients in fp32.
+    """
+    device = x.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+    with torch.autocast(device, enabled=False):
+        return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, torch.is_grad_enabled())
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # oneDNN's fp32 product is twice as fast as the default one on AMD processors.
+    if x.is_cpu and x.dtype == torch.float32 and len(x) >= 16 and torch.backends.mkldnn.is_available():
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return F.linear(x, weight, bias)
+
+
+def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
+    # Unlike index_add_, embedding_bag sums bf16 in fp32.
+    rows = torch.arange(len(values), device=values.device)
+    return F.embedding_bag(rows, values, tree.first_child[block.first : block.last], mode="sum")
+
+
+class _TreeLSTM(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, w_ih: Tensor, w_hh: Tensor, bias: Tensor, tree: PrefixTree, by_word: bool, keep: bool
+    ) -> Tensor:
+        ctx.tree, ctx.by_word, ctx.sum_type = tree, by_word, w_hh.dtype
+        w_ih, w_hh, bias = w_ih.to(x.dtype), w_hh.to(x.dtype), bias.to(x.dtype)
+        size = w_hh.size(1)
+        word_gates = _linear(x, w_ih, bias) if by_word else x
+        h, c = x.new_empty(2, len(tree.word), size).unbind()
+        kept = []
+        for start, stop, first, last in tree.blocks:
+            rows, parents, parent = slice(start, stop), tree.parents[first:last], tree.parent[start:stop]
+            gates = word_gates.index_select(0, tree.word[rows]) if by_word else _linear(x[rows], w_ih, bias)
+            if last > first:
+                recurrent = _linear(h.index_select(0, parents), w_hh)
+                gates += recurrent if len(parents) == len(parent) else recurrent.index_select(0, parent)
+            i, f, g, o = gates.split(size, dim=1)
+            # tanh is slow on strided rows, and one sigmoid over all four gates beats three apart.
+            candidate = g.contiguous().tanh_() if len(g) > 1 else g.tanh()
+            gates.sigmoid_()
+            g.copy_(candidate)
+            torch.mul(i, candidate, out=c[rows])
+            if last > first:
+                c[rows].addcmul_(f, c.index_select(0, parents[parent]))
+            squashed = torch.tanh(c[rows], out=candidate)
+            torch.mul(o, squashed, out=h[rows])
+            if keep:
+                kept += [gates, squashed]
+        ctx.save_for_backward(x, w_ih, w_hh, h, c, *kept)
+        return h
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
+        x, w_ih, w_hh, h, c, *kept = ctx.saved_tensors
+        tree, size = ctx.tree, w_hh.size(1)
+        d_h, d_c, d_x = d_output.clone(memory_format=torch.contiguous_format), torch.zeros_like(c), torch.empty_like(x)
+        d_w_ih, d_w_hh = (w.new_zeros(w.T.shape, dtype=ctx.sum_type) for w in (w_ih, w_hh))
+        d_bias = d_w_hh.new_zeros(4 * size)
+        d_word_gates = d_w_hh.new_zeros(len(x) if ctx.by_word else 0, 4 * size)
+
+        def through_input(d_gates: Tensor, rows: slice) -> None:
+            d_x[rows] = _linear(d_gates, w_ih.T)
+            d_w_ih.add_(_linear(x[rows].T, d_gates.T))
+            d_bias.add_(d_gates.sum(dim=0))
+
+        for block in reversed(tree.blocks):
+            squashed, gates = kept.pop(), kept.pop()
+            rows, parents = slice(block.start, block.stop), tree.parents[block.first : block.last]
+            i, f, g, o = gates.split(size, dim=1)
+            d_cell = _aten.tanh_backward(d_h[rows] * o, squashed).add_(d_c[rows])
+            d_gates = torch.empty_like(gates)
+            d_i, d_f, d_g, d_o = d_gates.split(size, dim=1)
+            torch.mul(d_cell, g, out=d_i)
+            torch.mul(d_h[rows], squashed, out=d_o)
+            d_g.zero_()
+            if len(parents):
+                torch.mul(d_cell, c.index_select(0, parents[tree.parent[rows]]), out=d_f)
+            else:
+                d_f.zero_()
+            d_gates.mul_(gates).addcmul_(d_gates, gates, value=-1)  # the sigmoid's slope, s (1 - s)
+            _aten.tanh_backward(d_cell * i, g, grad_input=d_g)
+            if len(parents):
+                d_recurrent = d_gates if len(parents) == len(gates) else _sum_by_parent(d_gates, tree, block)
+                d_c.index_add_(0, parents, _sum_by_parent(d_cell.mul_(f), tree, block))
+                d_h.index_add_(0, parents, _linear(d_recurrent, w_hh.T))
+                d_w_hh.add_(_linear(h.index_select(0, parents).T, d_recurrent.T))
+            if ctx.by_word:
+                d_word_gates.index_add_(0, tree.word[rows], d_gates.to(ctx.sum_type))
+            else:
+                through_input(d_gates, rows)
+        if ctx.by_word:
+            through_input(d_word_gates.to(x.dtype), slice(None))
+        return d_x, d_w_ih.T, d_w_hh.T, d_bias, None, None, None

@@ -1,0 +1,48 @@
+"""The processes of a ``torchrun`` launch. Without one there is a single process, and these calls do nothing."""
+
+import os
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class Processes:
+    rank: int = 0
+    count: int = 1
+
+    @classmethod
+    def join(cls, device: torch.device) -> "Processes":
+        """Connect to the others, and on GPUs make this process's own one the current device."""
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            return cls()
+        from accelerate import PartialState
+
+        state = PartialState(cpu=device.type == "cpu")
+        return cls(state.process_index, state.num_processes)
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def gather(self, part: Part) -> list[Part]:
+        """Every process's part, in the order of their ranks. It also makes each wait for all."""
+        if self.count == 1:
+            return [part]
+        from accelerate.utils import gather_object
+
+        return gather_object([part])
+
+    def add_up(self, tensors: list[Tensor]) -> None:
+        """Replace each tensor by its sum over the processes."""
+        if self.count == 1:
+            return
+        from accelerate.utils import reduce
+
+        total = reduce(torch.cat([tensor.flatten() for tensor in tensors]), "sum")
+        for tensor, piece in zip(tensors, total.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(piece.view_as(tensor))

@@ -1,0 +1,1 @@
+"""The trainer, what it optimises, and resuming."""

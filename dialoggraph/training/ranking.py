@@ -1,0 +1,99 @@
+"""The objective for ranking answers or questions."""
+
+import logging
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dialoggraph.data.candidates import build_candidates
+from dialoggraph.data.corpus import ABSENT, Corpus
+from dialoggraph.data.features import Features
+from dialoggraph.data.pronouns import rewrite_with_pronouns
+from dialoggraph.errors import InputError
+from dialoggraph.models.model import Model
+from dialoggraph.training.objective import Objective
+from dialoggraph.training.ranking_batches import RankingBatch, RankingBatches
+from dialoggraph.training.settings import TrainingSettings
+
+log = logging.getLogger(__name__)
+
+
+class RankingObjective(Objective):
+    """Cross-entropy with the true candidate, and where they apply:
+
+    - ``dense_loss``: cross-entropy with the normalised dense relevance of a round's candidates;
+    - ``link_loss``: once a question's noun is replaced by a pronoun, cross-entropy of the edges into the query
+      with the earlier nodes that say the noun.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        corpus: Corpus,
+        features: Features | None,
+        settings: TrainingSettings,
+        relevance: dict[int, np.ndarray] | None = None,
+    ) -> None:
+        super().__init__()
+        self.model = model
+        model.collator(corpus, features)  # refuse wrong features before the slow work
+        corpus = build_candidates(corpus, model.task)
+        self.dialogs = _usable_dialogs(corpus, model, relevance)
+        self.fingerprint = _fingerprint(corpus, model, self.dialogs)
+
+        self._weights = {"ranking_loss": 1.0}
+        if relevance:
+            self._weights = {"ranking_loss": 1 - settings.dense_weight, "dense_loss": settings.dense_weight}
+        rewrites = None
+        learns_links = model.settings.has_structure and model.settings.graph == "learned"
+        if settings.link_weight and learns_links and model.task == "answer":
+            self._weights["link_loss"] = settings.link_weight
+            texts, rewrites = rewrite_with_pronouns(corpus)
+            corpus = replace(corpus, texts=texts)
+        self.make_batch = RankingBatches(
+            model.dataset(corpus), model.collator(corpus, features), settings.negative_share, relevance or {}, rewrites
+        )
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        return self._weights
+
+    def forward(self, batch: RankingBatch, epoch: int) -> dict[str, Tensor]:
+        graphs = batch.rounds.graphs
+        scores, alpha = self.model(batch.rounds)
+        log_p = (scores + batch.offset).log_softmax(dim=1)
+        losses = {"ranking_loss": -(log_p.gather(1, graphs.y.unsqueeze(1)).squeeze(1) * batch.round_scale).sum()}
+        if "dense_loss" in self._weights:
+            labelled = log_p.masked_fill(batch.relevance == 0, 0)
+            losses["dense_loss"] = -(labelled * batch.relevance).sum() * batch.dense_scale
+        if "link_loss" in self._weights:
+            source = graphs.edge_index[0]
+            wanted, graph = batch.antecedent[source].float(), graphs.batch[source]
+            count = wanted.new_zeros(len(scores)).index_add(0, graph, wanted).clamp_min(1)
+            log_alpha = alpha.mean(dim=0).clamp_min(torch.finfo(alpha.dtype).tiny).log()
+            losses["link_loss"] = -(log_alpha * wanted / count[graph]).sum() * batch.link_scale
+        return losses
+
+    def save(self, folder: Path) -> None:
+        self.model.save(folder)
+
+
+def _usable_dialogs(corpus: Corpus, model: Model, relevance: dict[int, np.ndarray] | None) -> np.ndarray:
+    has_truth = corpus.candidates(model.task).target != ABSENT
+    rounds = [round_ for round_ in relevance if has_truth[round_]] if relevance else has_truth
+    dialogs = corpus.by_image[np.isin(corpus.by_image, corpus.dialog_of[rounds])]
+    lack = "dense relevance and a true answer" if relevance else f"a {model.task} to predict"
+    if not len(dialogs):
+        raise InputError.at(corpus.source, None, f"no round has {lack}")
+    if len(dialogs) < len(corpus):
+        log.warning("%s: training on the %d of %d dialogs that have %s", corpus.source, len(dialogs), len(corpus), lack)
+    return dialogs
+
+
+def _fingerprint(corpus: Corpus, model: Model, dialogs: np.ndarray) -> str:
+    targets = corpus.candidates(model.task).target[corpus.rounds_of(dialogs)]
+    return sha256(f"{corpus.fingerprint()} {model.image_input}".encode() + targets.tobytes()).hexdigest()

@@ -1,0 +1,41 @@
+"""How a model is trained. The defaults are the schedule of Zheng et al."""
+
+import math
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that the final weights depend on. A checkpoint stores these."""
+
+    epochs: Count = 5
+    batch_size: Count = 32
+    seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
+    learning_rate: Annotated[float, Meta(gt=0)] = 1e-3
+    schedule: Literal["exponential", "one-cycle"] = "exponential"
+    weight_decay: Weight = 0.0
+    clip_norm: Annotated[float, Meta(gt=0)] | None = None
+    negative_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    link_weight: Weight = 0.0
+    dense_weight: Annotated[float, Meta(ge=0, le=1)] = 0.9
+
+    def rate_at(self, step: int, steps: int) -> float:
+        """The learning rate of a step (from 0), out of ``steps`` in all."""
+        if self.schedule == "exponential":
+            return self.learning_rate * max(0.99976**step, 0.05)
+        warm_up = math.ceil(0.1 * steps)
+        return self.learning_rate * min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
+
+
+class RunSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How far and by what means a run goes. These may differ when it is resumed."""
+
+    max_steps: Count | None = None
+    accumulate: Count = 1
+    workers: Annotated[int, Meta(ge=0, le=256)] = 0
+    checkpoint_minutes: Weight = 5.0
+    tensorboard: bool = False
