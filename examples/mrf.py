@@ -60,9 +60,7 @@ def recover(seed: int) -> tuple[Tensor, EMResult, dict[str, float]]:
 
 def weighted_graph(weights: Tensor) -> nx.Graph:
     graph = nx.empty_graph(NODES)
-    graph.add_weighted_edges_from(
-        zip(*PAIRS[:, weights > 0].tolist(), weights[weights > 0].tolist(), strict=True)
-    )
+    graph.add_weighted_edges_from(zip(*PAIRS[:, weights > 0].tolist(), weights[weights > 0].tolist(), strict=True))
     return graph
 
 
@@ -86,9 +84,7 @@ def draw_steps(axes: Axes, planted: Tensor, result: EMResult) -> None:
     steps = np.arange(1, len(result.edge_weights) + 1)
     for chosen, color, label in (planted > 0, BLUE, "planted edge"), (planted == 0, ORANGE, "other pair"):
         axes.plot(steps, result.edge_weights[:, chosen], color=color, linewidth=1)[0].set_label(label)
-    axes.set(
-        title="Weights during EM", xlabel="EM step", ylabel="edge weight", xticks=steps, ylim=(-0.03, 1.03)
-    )
+    axes.set(title="Weights during EM", xlabel="EM step", ylabel="edge weight", xticks=steps, ylim=(-0.03, 1.03))
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2, frameon=False)
 
 
@@ -106,9 +102,7 @@ def draw(planted: Tensor, result: EMResult, accuracy: dict[str, float]) -> Figur
     (left, right), (steps, bars) = figure.subplots(2, 2)
     graph, fitted = weighted_graph(planted), result.mrf.edge_weight
     draw_graph(left, graph, graph, "Planted graph (width shows weight)")
-    draw_graph(
-        right, weighted_graph(fitted), graph, f"Recovered graph, edge AUC {edge_auc(fitted, planted):.3f}"
-    )
+    draw_graph(right, weighted_graph(fitted), graph, f"Recovered graph, edge AUC {edge_auc(fitted, planted):.3f}")
     draw_steps(steps, planted, result)
     draw_accuracy(bars, accuracy)
     for axes in steps, bars:

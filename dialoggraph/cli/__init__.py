@@ -1,17 +1,19 @@
 """The command line. Each command is a module with ``add_arguments(parser)`` and ``run(args)``.
 
-Commands import what they call inside ``run``, so that ``--help`` does not wait for torch.
+Commands reach the library through its lazy top-level names, so that ``--help`` does not wait for torch.
 """
 
 import argparse
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from dialoggraph.cli.options import is_main_process
 from dialoggraph.errors import InputError, TrainingError
 
-COMMANDS = ("extract", "download")
+COMMANDS = ("demo", "train", "evaluate", "score", "compare", "explain", "candidates", "extract", "inspect", "download")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -29,8 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = build_parser().parse_args(argv)
     log = logging.getLogger("dialoggraph")
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_main_process() else logging.ERROR)
     log.handlers = [logging.StreamHandler(sys.stderr)]
+    # PyTorch Geometric trips this on import, and users can do nothing about it.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     try:
         args.run(args)
     except (InputError, TrainingError) as error:

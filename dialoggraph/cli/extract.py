@@ -19,9 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace the output, and unfinished work of another backbone"
     )
-    parser.add_argument(
-        "--skip-unreadable", action="store_true", help="name corrupt photos and leave them out"
-    )
+    parser.add_argument("--skip-unreadable", action="store_true", help="name corrupt photos and leave them out")
     add_hardware(parser, precision="fp32")
 
 

@@ -1,6 +1,17 @@
-"""Flags that several commands share."""
+"""Flags that several commands share, and what they stand for."""
+
+from __future__ import annotations
 
 import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import dialoggraph as dg
+from dialoggraph.errors import InputError
+
+if TYPE_CHECKING:
+    from dialoggraph.data.features import Features
 
 
 def add_hardware(parser: argparse.ArgumentParser, precision: str = "auto") -> None:
@@ -11,3 +22,57 @@ def add_hardware(parser: argparse.ArgumentParser, precision: str = "auto") -> No
         default=precision,
         help=f"auto is bf16 where the hardware has it (default: {precision})",
     )
+
+
+def add_dialogs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dialogs", required=True, metavar="F", help="JSON or JSON Lines; plain, .gz or .zip")
+    parser.add_argument("--slice", type=span, metavar="A:B", help="only these dialogs of the file, as in Python")
+
+
+def add_features(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--features", metavar="F", help="image features in HDF5")
+    add_feature_ids(parser)
+
+
+def add_feature_ids(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--feature-ids", metavar="F", help="the params JSON for features that have no ids")
+
+
+def add_dense(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dense", metavar="F", help="dense relevance annotations")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
+
+
+def span(text: str) -> slice:
+    start, stop = text.split(":")
+    return slice(int(start) if start else None, int(stop) if stop else None)
+
+
+def dialogs(path: str, part: slice | None) -> dg.Corpus:
+    return dg.read_dialogs(path)[part or slice(None)]
+
+
+def features(path: str | None, ids: str | None) -> Features | None:
+    return None if path is None else dg.open_features(path, ids)
+
+
+def is_main_process() -> bool:
+    """Under torchrun, only the first process speaks and writes."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
+
+
+def check_output(out: str | None, *inputs: str | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    if out is None or not Path(out).exists():
+        return
+    if Path(out).is_dir():
+        raise InputError.at(out, None, "it is a folder; name the file to write")
+    if any(path and Path(path).exists() and Path(out).samefile(path) for path in inputs):
+        raise InputError.at(out, None, "it is also an input, which would be lost; name another file to write")

@@ -18,17 +18,44 @@ log = logging.getLogger(__name__)
 
 
 class RoundRecord(msgspec.Struct):
+    """Records check themselves as they are decoded; the decoder reports a ValueError with the record's place."""
+
     image_id: ImageId
     round_id: int
 
+    def __post_init__(self) -> None:
+        cause = "round_id counts from 1" if self.round_id < 1 else self.fault()
+        if cause:
+            raise ValueError(f"{self.place}: {cause}")
 
-class _Dense(RoundRecord):
+    def fault(self) -> str | None:
+        return None
+
+    @property
+    def place(self) -> str:
+        return f"image {self.image_id}, round {self.round_id}"
+
+
+class DenseRecord(RoundRecord):
     gt_relevance: list[float] | None = None
     relevance: list[float] | None = None
 
+    @property
+    def values(self) -> list[float]:
+        return self.gt_relevance or self.relevance or []
 
-class _Antecedents(RoundRecord):
+    def fault(self) -> str | None:
+        if not self.values:
+            return "it has no values under `gt_relevance` or `relevance`"
+        return None if all(0 <= value <= 1 for value in self.values) else "relevance must lie between 0 and 1"
+
+
+class AntecedentRecord(RoundRecord):
     nodes: list[int]
+
+    def fault(self) -> str | None:
+        late = [node for node in self.nodes if not 0 <= node < self.round_id]
+        return f"node {late[0]} does not come before this round" if late else None
 
 
 Located = TypeVar("Located", bound=RoundRecord)
@@ -51,9 +78,7 @@ def locate(
     located, foreign = {}, 0
     for place, record in records:
         key, round_id = slot = image_key(record.image_id), record.round_id
-        place = f"{place} (image {record.image_id}, round {round_id})"
-        if round_id < 1:
-            raise InputError.at(path, place, "round_id counts from 1")
+        place = f"{place}: {record.place}"
         if key not in dialogs_of:
             foreign += 1
             continue
@@ -82,15 +107,11 @@ def read_dense(path: StrPath, corpus: Corpus, task: Task = "answer") -> dict[int
         raise InputError.at(path, None, f"dense relevance is for answers, and the task is {task}")
     options = corpus.answer_candidates.options.lengths
     relevance = {}
-    for row, (place, record) in locate(read_records(path, _Dense, "relevance records"), corpus, path).items():
-        values = record.relevance if record.gt_relevance is None else record.gt_relevance
-        if values is None:
-            raise InputError.at(path, place, "it has neither `gt_relevance` nor `relevance`")
+    for row, (place, record) in locate(read_records(path, DenseRecord, "relevance records"), corpus, path).items():
+        values = record.values
         if len(values) != options[row]:
             cause = f"it has {len(values)} values, but the round has {options[row]} options in {corpus.source}"
             raise InputError.at(path, place, cause)
-        if not all(0 <= value <= 1 for value in values):
-            raise InputError.at(path, place, "relevance must lie between 0 and 1")
         if any(values):
             relevance[row] = np.array(values)
         else:
@@ -102,9 +123,5 @@ def read_dense(path: StrPath, corpus: Corpus, task: Task = "answer") -> dict[int
 
 def read_antecedents(path: StrPath, corpus: Corpus) -> dict[int, list[int]]:
     """For each labelled round the nodes (0 the caption, k the k-th QA pair) that its pronouns refer to."""
-    located = locate(read_records(path, _Antecedents, "antecedent records"), corpus, path)
-    for place, record in located.values():
-        for node in record.nodes:
-            if not 0 <= node < record.round_id:
-                raise InputError.at(path, place, f"node {node} does not come before this round")
+    located = locate(read_records(path, AntecedentRecord, "antecedent records"), corpus, path)
     return {row: sorted(set(record.nodes)) for row, (_, record) in located.items()}

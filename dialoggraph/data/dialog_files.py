@@ -59,7 +59,7 @@ def _record_of(numbered: tuple[int, Dialog]) -> Record:
 
 def _parse(path: StrPath) -> Corpus:
     content, source = read_json_bytes(path), os.fspath(path)
-    if _is_json_lines(content):
+    if is_json_lines(content):
         lines = ((f"line {number}", line) for number, line in enumerate(io.BytesIO(content), 1) if line.strip())
         return corpus_from_records(_decoded(lines, Record[Text], path), source)
     document = decode(content, _Document | list[msgspec.Raw], path)
@@ -76,12 +76,14 @@ def _parse(path: StrPath) -> Corpus:
     return corpus_from_records(_decoded(dialogs, shape, path), source, pools.questions, pools.answers)
 
 
-def _is_json_lines(content: bytes | bytearray) -> bool:
+def is_json_lines(content: bytes | bytearray) -> bool:
     """Whether a whole object on the first line has something after it."""
     start = re.match(rb"\s*\{", content)
     end = content.find(b"\n", start.end()) if start else -1
-    return end > 0 and content[max(end - 64, 0) : end].rstrip().endswith(b"}") and bool(
-        re.compile(rb"\s*[^\s,\]}]").match(content, end)
+    return (
+        end > 0
+        and content[max(end - 64, 0) : end].rstrip().endswith(b"}")
+        and bool(re.compile(rb"\s*[^\s,\]}]").match(content, end))
     )
 
 

@@ -136,9 +136,7 @@ def _fetch(url: str, partial: Path, timeout: float) -> None:
         chunks = response.iter_content(CHUNK_BYTES)
         head = next(chunks, b"")
         if not first and re.match(rb"(\xef\xbb\xbf)?\s*<", head):
-            raise InputError.at(
-                url, None, f"dead link: it leads to a web page, not to the file. {_ELSEWHERE}"
-            )
+            raise InputError.at(url, None, f"dead link: it leads to a web page, not to the file. {_ELSEWHERE}")
 
         with (
             partial.open("ab") as file,

@@ -89,9 +89,7 @@ def read_json_bytes(path: StrPath) -> bytes | bytearray:
     return utf8
 
 
-def decode(
-    content: bytes | bytearray | msgspec.Raw, shape: Any, path: StrPath, place: str | None = None
-) -> Any:
+def decode(content: bytes | bytearray | msgspec.Raw, shape: Any, path: StrPath, place: str | None = None) -> Any:
     """Decode JSON as the type ``shape``. Numbers may be written as strings or floats."""
     try:
         return msgspec.json.decode(content, type=shape, strict=False)

@@ -13,8 +13,10 @@ from dialoggraph.data.texts import PRONOUNS, Texts
 _MALE = frozenset("man boy guy gentleman male dude father dad groom".split())
 _FEMALE = frozenset("woman girl lady female mother mom bride".split())
 _PERSON = frozenset(
-    "person player skier surfer skateboarder snowboarder skater batter pitcher catcher umpire rider child kid "
-    "baby toddler driver chef".split()
+    (
+        "person player skier surfer skateboarder snowboarder skater batter pitcher catcher umpire rider child kid "
+        "baby toddler driver chef"
+    ).split()
 )
 _PLURAL = frozenset("people men women children sheep cattle couple".split())
 _NOT_THINGS = frozenset("same other left right background foreground distance front back side top middle".split())
@@ -74,7 +76,9 @@ def rewrite_with_pronouns(corpus: Corpus) -> tuple[Texts, Rewrites]:
 def _nouns(questions: Iterable[list[str]]) -> set[str]:
     """Words that often end a question right after "the"."""
     endings = Counter(words[-1] for words in set(map(tuple, questions)) if words[-2:-1] == ("the",))
-    return ({word for word, count in endings.items() if count >= _MIN_NOUN_COUNT} | _MALE | _FEMALE | _PERSON) - _NOT_THINGS
+    return (
+        {word for word, count in endings.items() if count >= _MIN_NOUN_COUNT} | _MALE | _FEMALE | _PERSON
+    ) - _NOT_THINGS
 
 
 def _rewrites(words: list[str], nouns: set[str]) -> list[_Rewrite]:

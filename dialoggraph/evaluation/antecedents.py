@@ -3,9 +3,20 @@
 from collections import defaultdict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.ragged import Ragged
+
+
+def heaviest_credit(weights: np.ndarray, labelled: ArrayLike) -> float:
+    """1 if the heaviest of ``[edges, EM steps]`` by its mean is among ``labelled``. Ties share the credit.
+
+    >>> heaviest_credit(np.array([[0.4], [0.2], [0.4]]), [2])
+    0.5
+    """
+    mean = weights.mean(axis=1)
+    return float(np.isin(np.flatnonzero(mean == mean.max()), labelled).mean())
 
 
 def antecedent_terms(
@@ -14,7 +25,7 @@ def antecedent_terms(
     """Each round's credit for the model and for three rules; NaN where the round does not count.
 
     Rounds count from the third on, if a QA node is labelled. The caption is left out, because it is nearly
-    always a label. Weights are averaged over the EM steps, and ties share the credit.
+    always a label.
     """
     terms: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(rounds), np.nan))
     for row, round_ in enumerate(rounds.tolist()):
@@ -22,8 +33,7 @@ def antecedent_terms(
         if pairs < 2 or max(labels.get(round_) or [0]) == 0:
             continue
         labelled = np.isin(np.arange(1, pairs + 1), labels[round_])
-        weight = weights[row][1:].mean(axis=1)
-        terms["antecedent_accuracy"][row] = labelled[weight == weight.max()].mean()
+        terms["antecedent_accuracy"][row] = heaviest_credit(weights[row][1:], np.flatnonzero(labelled))
         terms["antecedent_random"][row] = labelled.mean()
         terms["antecedent_previous"][row] = labelled[-1]
         terms["antecedent_first"][row] = labelled[0]

@@ -18,5 +18,7 @@ def bootstrap_interval(
     sums, counts = np.bincount(owner, terms[known]), np.bincount(owner)
     rng = np.random.default_rng(seed)
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
-    low, high = np.quantile([sums[draw].sum() / counts[draw].sum() for draw in draws], [0.5 - confidence / 2, 0.5 + confidence / 2])
+    low, high = np.quantile(
+        [sums[draw].sum() / counts[draw].sum() for draw in draws], [0.5 - confidence / 2, 0.5 + confidence / 2]
+    )
     return float(low), float(high)

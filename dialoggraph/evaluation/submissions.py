@@ -26,6 +26,14 @@ class RanksRecord(RoundRecord, omit_defaults=True):
     task: Literal["answer", "question"] = "answer"
     built_candidates: bool = False
 
+    def fault(self) -> str | None:
+        count, ordered = len(self.ranks), sorted(self.ranks)
+        if ordered == list(range(1, count + 1)):
+            return None
+        if ordered == list(range(count)):
+            return f"the ranks are 0-based; they must run from 1 to {count}"
+        return f"the ranks are not a permutation of 1 to {count}"
+
 
 @dataclass(frozen=True, eq=False)
 class Submission:
@@ -93,17 +101,11 @@ def read_submission(path: StrPath, corpus: Corpus) -> Submission:
     if missing:
         cause = f"it is incomplete: this round is missing ({len(missing)} of {len(rounds)} are)"
         raise InputError.at(path, corpus.place(missing[0]), cause)
-    rows = [_checked_ranks(path, *located[round_], lengths[round_]) for round_ in rounds.tolist()]
+    rows = []
+    for round_ in rounds.tolist():
+        place, record = located[round_]
+        if len(record.ranks) != lengths[round_]:
+            cause = f"it has {len(record.ranks)} ranks, but the round has {lengths[round_]} options"
+            raise InputError.at(path, place, cause)
+        rows.append(np.array(record.ranks, np.int32))
     return Submission(corpus, task, Ragged(np.concatenate(rows), pointers(lengths[rounds])), is_built)
-
-
-def _checked_ranks(path: StrPath, place: str, record: RanksRecord, options: int) -> np.ndarray:
-    ranks = np.array(record.ranks)
-    if len(ranks) != options:
-        raise InputError.at(path, place, f"it has {len(ranks)} ranks, but the round has {options} options")
-    offsets = np.sort(ranks) - np.arange(options)
-    if (offsets == 0).all():
-        raise InputError.at(path, place, f"the ranks are 0-based; they must run from 1 to {options}")
-    if (offsets != 1).any():
-        raise InputError.at(path, place, f"the ranks are not a permutation of 1 to {options}")
-    return ranks

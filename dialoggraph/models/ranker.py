@@ -92,10 +92,14 @@ class Ranker(ABC):
         options = _texts(candidates)
         return self._predict("question", dialog, Round("", question_options=options), options, image)
 
-    def predict_round(self, corpus: Corpus, round_: int, features: Features | None = None) -> Prediction:
+    def predict_round(
+        self, corpus: Corpus, round_: int, features: Features | None = None, hardware: Hardware | None = None
+    ) -> Prediction:
         """Rank the candidates of one round of a corpus, with the weights between all of its nodes."""
-        scores, weights = self.score_rounds(corpus, np.array([round_]), features, edges="all")
+        scores, weights = self.score_rounds(corpus, np.array([round_]), features, hardware, edges="all")
         candidates = [corpus.texts[text] for text in corpus.candidates(self.task).options[round_]]
+        if not candidates:
+            raise InputError.at(corpus.source, corpus.place(round_), f"it has no {self.task} candidates")
         question = corpus.texts[corpus.question[round_]] if self.task == "answer" else None
         best = candidates[scores[0].argmax()]
         structure = Structure.of_round(corpus.before(round_), question, weights[0], best) if weights[0].size else None

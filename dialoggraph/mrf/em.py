@@ -60,6 +60,4 @@ def expectation_maximization(
         states = torch.where(improved[:, None], proposal, states)
         if not improved.any():
             break
-    return EMResult(
-        mrf, states.view(evidence.shape), torch.stack(edge_weights), objectives, not improved.any()
-    )
+    return EMResult(mrf, states.view(evidence.shape), torch.stack(edge_weights), objectives, not improved.any())

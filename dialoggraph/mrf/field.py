@@ -65,9 +65,7 @@ class MRF:
     def batch(cls, mrfs: Sequence[MRF]) -> MRF:
         """The disjoint union, with nodes numbered as in a PyG ``Batch``."""
         if len({(mrf.num_states, mrf.unary.dtype, mrf.device) for mrf in mrfs}) != 1:
-            raise InputError(
-                "a batch needs one or more MRFs with the same number of states, dtype and device"
-            )
+            raise InputError("a batch needs one or more MRFs with the same number of states, dtype and device")
         offsets = accumulate((mrf.num_nodes for mrf in mrfs[:-1]), initial=0)
         return cls(
             torch.cat([mrf.unary for mrf in mrfs]),

@@ -77,7 +77,5 @@ def maximize(
         return mrf, -loss_and_gradient(point)[0]
     # Gains below the rounding error of the loss only prolong the line search.
     options = {"ftol": torch.finfo(start.dtype).eps}
-    best = minimize(
-        loss_and_gradient, point, jac=True, method="L-BFGS-B", bounds=Bounds(0, 1), options=options
-    )
+    best = minimize(loss_and_gradient, point, jac=True, method="L-BFGS-B", bounds=Bounds(0, 1), options=options)
     return mrf.with_weights(with_fixed(to_tensor(best.x))), -float(best.fun)

@@ -11,7 +11,6 @@ from dialoggraph.data.tokenizer import PAD
 from dialoggraph.nn.dropout import Dropout
 from dialoggraph.nn.tree_lstm import tree_lstm
 
-
 # Smaller than the default of 1, so that what is learned soon outweighs the random start.
 EMBEDDING_SCALE = 0.3
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dialoggraph.data.text_table import Block, PrefixTree
+from dialoggraph.nn.products import linear, outer_sum
 
 _aten = torch.ops.aten
 
@@ -27,13 +28,6 @@ def tree_lstm(x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Ten
         return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, torch.is_grad_enabled())
 
 
-def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    # oneDNN's fp32 product is twice as fast as the default one on AMD processors.
-    if x.is_cpu and x.dtype == torch.float32 and len(x) >= 16 and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-    return F.linear(x, weight, bias)
-
-
 def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
     # Unlike index_add_, embedding_bag sums bf16 in fp32.
     rows = torch.arange(len(values), device=values.device)
@@ -48,14 +42,14 @@ class _TreeLSTM(torch.autograd.Function):
         ctx.tree, ctx.by_word, ctx.sum_type = tree, by_word, w_hh.dtype
         w_ih, w_hh, bias = w_ih.to(x.dtype), w_hh.to(x.dtype), bias.to(x.dtype)
         size = w_hh.size(1)
-        word_gates = _linear(x, w_ih, bias) if by_word else x
+        word_gates = linear(x, w_ih, bias) if by_word else x
         h, c = x.new_empty(2, len(tree.word), size).unbind()
         kept = []
         for start, stop, first, last in tree.blocks:
             rows, parents, parent = slice(start, stop), tree.parents[first:last], tree.parent[start:stop]
-            gates = word_gates.index_select(0, tree.word[rows]) if by_word else _linear(x[rows], w_ih, bias)
+            gates = word_gates.index_select(0, tree.word[rows]) if by_word else linear(x[rows], w_ih, bias)
             if last > first:
-                recurrent = _linear(h.index_select(0, parents), w_hh)
+                recurrent = linear(h.index_select(0, parents), w_hh)
                 gates += recurrent if len(parents) == len(parent) else recurrent.index_select(0, parent)
             i, f, g, o = gates.split(size, dim=1)
             # tanh is slow on strided rows, and one sigmoid over all four gates beats three apart.
@@ -83,8 +77,8 @@ class _TreeLSTM(torch.autograd.Function):
         d_word_gates = d_w_hh.new_zeros(len(x) if ctx.by_word else 0, 4 * size)
 
         def through_input(d_gates: Tensor, rows: slice) -> None:
-            d_x[rows] = _linear(d_gates, w_ih.T)
-            d_w_ih.add_(_linear(x[rows].T, d_gates.T))
+            d_x[rows] = linear(d_gates, w_ih.T)
+            d_w_ih.add_(outer_sum(x[rows], d_gates))
             d_bias.add_(d_gates.sum(dim=0))
 
         for block in reversed(tree.blocks):
@@ -106,8 +100,8 @@ class _TreeLSTM(torch.autograd.Function):
             if len(parents):
                 d_recurrent = d_gates if len(parents) == len(gates) else _sum_by_parent(d_gates, tree, block)
                 d_c.index_add_(0, parents, _sum_by_parent(d_cell.mul_(f), tree, block))
-                d_h.index_add_(0, parents, _linear(d_recurrent, w_hh.T))
-                d_w_hh.add_(_linear(h.index_select(0, parents).T, d_recurrent.T))
+                d_h.index_add_(0, parents, linear(d_recurrent, w_hh.T))
+                d_w_hh.add_(outer_sum(h.index_select(0, parents), d_recurrent))
             if ctx.by_word:
                 d_word_gates.index_add_(0, tree.word[rows], d_gates.to(ctx.sum_type))
             else:

@@ -107,7 +107,9 @@ class Trainer:
                 continue
             _seed(self.hardware.device, settings.seed, progress.step, self.processes.rank, number)
             with self.hardware.autocast():
-                losses = self.objective(moved(batch, self.hardware.device), progress.step // self.schedule.steps_per_epoch)
+                losses = self.objective(
+                    moved(batch, self.hardware.device), progress.step // self.schedule.steps_per_epoch
+                )
             sum(weight * losses[name] for name, weight in weights.items()).backward()
             totals[:-1] += torch.stack([losses[name].detach() for name in weights])
         totals[-1] = self._interrupted.is_set()
@@ -134,7 +136,10 @@ class Trainer:
     def _check_finite(self, values: dict[str, float]) -> None:
         for name, value in values.items():
             if not math.isfinite(value):
-                sizes = {key: float(p.detach().abs().max().nan_to_num(math.inf)) for key, p in self.objective.named_parameters()}
+                sizes = {
+                    key: float(p.detach().abs().max().nan_to_num(math.inf))
+                    for key, p in self.objective.named_parameters()
+                }
                 largest = max(sizes, key=sizes.__getitem__)
                 raise TrainingError(
                     f"the {name.replace('_', ' ')} became {value} at step {self.progress.step + 1}: training diverged, "

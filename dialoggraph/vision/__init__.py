@@ -10,6 +10,4 @@ if TYPE_CHECKING:
     from dialoggraph.vision.extractor import Extractor, load_extractor
 
 __all__ = ["Extractor", "extract", "load_extractor", "open_image"]
-__getattr__ = exports(
-    __name__, {"Extractor": "extractor", "extract": "extraction", "load_extractor": "extractor"}
-)
+__getattr__ = exports(__name__, {"Extractor": "extractor", "extract": "extraction", "load_extractor": "extractor"})

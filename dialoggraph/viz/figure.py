@@ -46,9 +46,7 @@ class PaperFigure(Figure):
     def add_panel(self, box: Box, name: str) -> Axes:
         width, height = self.get_size_inches()
         bottom = height - box.bottom
-        return self.add_axes(
-            (box.left / width, bottom / height, box.width / width, box.height / height), label=name
-        )
+        return self.add_axes((box.left / width, bottom / height, box.width / width, box.height / height), label=name)
 
     def add_sheet(self, box: Box, name: str) -> Axes:
         """A panel without a frame, whose coordinates are inches from its top left corner."""
@@ -73,9 +71,7 @@ class PaperFigure(Figure):
 def check_figure_path(path: StrPath) -> None:
     """Raise ``InputError`` unless ``path`` ends in a suffix that ``save_figure`` writes."""
     if Path(path).suffix.lower() not in _METADATA_BY_SUFFIX:
-        raise InputError.at(
-            path, None, f"a figure's name must end in one of {', '.join(_METADATA_BY_SUFFIX)}"
-        )
+        raise InputError.at(path, None, f"a figure's name must end in one of {', '.join(_METADATA_BY_SUFFIX)}")
 
 
 def save_figure(figure: Figure, path: StrPath) -> None:

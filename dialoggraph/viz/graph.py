@@ -43,9 +43,7 @@ def thin_out(graph: nx.DiGraph, query: int | None) -> str | None:
     if len(graph) <= MANY_NODES:
         return None
     edges = graph.edges(data="weight")
-    faint = [
-        (source, target) for source, target, weight in edges if weight < _FAINT_WEIGHT and target != query
-    ]
+    faint = [(source, target) for source, target, weight in edges if weight < _FAINT_WEIGHT and target != query]
     graph.remove_edges_from(faint)
     return f"{'arcs' if query is None else 'grey edges'} below {_FAINT_WEIGHT} are not drawn"
 
@@ -73,9 +71,7 @@ def draw_ring(axes: Axes, graph: nx.DiGraph, query: int) -> None:
 
     widest = 4.5 if len(graph) <= MANY_NODES else 9.0
     bend = max(0.07, 0.5 / len(graph))
-    _draw_arrows(
-        axes, _edges(graph, False), positions, radii, GREYS, widest=1.0, bend=bend, name="other edges"
-    )
+    _draw_arrows(axes, _edges(graph, False), positions, radii, GREYS, widest=1.0, bend=bend, name="other edges")
     _draw_arrows(axes, _edges(graph, True), positions, radii, GREENS, widest=widest, bend=0, name="edges")
     for number, node in graph.nodes(data=True):
         _draw_node(axes, node["label"], positions[number], radii[number], node["observed"])
@@ -157,9 +153,7 @@ def _draw_curves(
 
 def _draw_node(axes: Axes, label: str, position: np.ndarray, radius: float, observed: bool) -> None:
     x, y = position
-    circle = Circle(
-        (x, y), radius, facecolor="white", edgecolor=MUTED, linewidth=0.9, zorder=2, clip_on=False
-    )
+    circle = Circle((x, y), radius, facecolor="white", edgecolor=MUTED, linewidth=0.9, zorder=2, clip_on=False)
     if not observed:
         circle.set(facecolor=PALE_ORANGE, edgecolor=ORANGE, linewidth=1.4, linestyle=(0, (3, 1.5)))
     axes.add_artist(circle)

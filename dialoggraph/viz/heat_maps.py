@@ -79,9 +79,7 @@ def _draw_cells(axes: Axes, weights: np.ndarray, query: int | None) -> None:
     affects_answer = np.array([[query in (None, target)] for target in range(nodes)])
     for shades, rows in ((GREENS, affects_answer), (GREYS, ~affects_answer)):
         cells = np.ma.masked_where(~(rows & (weights > 0)), weights)
-        axes.pcolormesh(
-            borders, borders, cells, cmap=shades, norm=weight_norm(), rasterized=nodes > MANY_NODES
-        )
+        axes.pcolormesh(borders, borders, cells, cmap=shades, norm=weight_norm(), rasterized=nodes > MANY_NODES)
     if query is not None:
         outline = Rectangle((-0.5, query - 0.5), nodes, 1, fill=False, edgecolor=ORANGE, linewidth=0.9)
         outline.set(clip_on=False, zorder=3)

@@ -41,9 +41,7 @@ def add_key(figure: PaperFigure, structure: Structure, left: float, top: float) 
     """The colour bar; for one round, a second bar for the edges that do not enter the query."""
     bars = _bars(structure)
     for number, (shades, meaning) in enumerate(bars):
-        axes = figure.add_panel(
-            Box(left, top + 0.17 + _BAR_PITCH * number, KEY_WIDTH, _BAR_HEIGHT), "colour bar"
-        )
+        axes = figure.add_panel(Box(left, top + 0.17 + _BAR_PITCH * number, KEY_WIDTH, _BAR_HEIGHT), "colour bar")
         bar = figure.colorbar(ScalarMappable(weight_norm(), shades), axes, orientation="horizontal")
         ticks = _TICKS if number == len(bars) - 1 else ()
         bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])

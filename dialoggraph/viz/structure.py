@@ -48,9 +48,7 @@ def plot_structure(
     else:
         graph_box = Box(dialog_box.right + _GAP, top, *ring_size(len(structure.nodes)))
     key_width = max(graph_box.width, KEY_WIDTH)
-    key_box = Box(
-        graph_box.left + (key_width - KEY_WIDTH) / 2, graph_box.bottom, KEY_WIDTH, key_height(structure)
-    )
+    key_box = Box(graph_box.left + (key_width - KEY_WIDTH) / 2, graph_box.bottom, KEY_WIDTH, key_height(structure))
     right = graph_box.left + key_width
     bottom = max(photo_box.bottom, dialog_box.bottom, key_box.bottom + (_NOTE_DROP if note else 0))
     maps = HeatMaps(structure, max_width=right - MARGIN) if heat_maps else None

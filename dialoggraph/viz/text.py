@@ -16,9 +16,7 @@ _FALLBACK_GLYPH_EMS = 1.2
 def printable(text: str) -> str:
     """One line, with a replacement mark for each character that fonts or XML cannot hold."""
     return "".join(
-        "\ufffd"
-        if unicodedata.category(character) in ("Cc", "Cs") or character in "\ufffe\uffff"
-        else character
+        "\ufffd" if unicodedata.category(character) in ("Cc", "Cs") or character in "\ufffe\uffff" else character
         for character in " ".join(text.split())
     )
 

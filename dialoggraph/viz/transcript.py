@@ -91,9 +91,7 @@ class Transcript:
         for weight, middle in zip(weights[sources], self._middles[sources], strict=True):
             colour = "white" if weight > _DARK_WEIGHT else INK
             text = f"{weight:.{digits}f}"
-            axes.text(
-                centre, middle, text, size=SMALL_FONT_SIZE, color=colour, ha="center", va="center_baseline"
-            )
+            axes.text(centre, middle, text, size=SMALL_FONT_SIZE, color=colour, ha="center", va="center_baseline")
 
     def _fill(self, axes: Axes, rows: np.ndarray, left: float, fills: np.ndarray | list[str]) -> None:
         cells = [

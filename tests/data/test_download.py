@@ -154,9 +154,7 @@ def test_a_closed_or_silent_server_is_explained(tmp_path, listens, cause):
         if listens:
             server.listen()
         with pytest.raises(InputError, match=f"{cause}.*--mirror"):
-            download(
-                "visdial-val", tmp_path, mirror=f"http://127.0.0.1:{server.getsockname()[1]}", timeout=0.05
-            )
+            download("visdial-val", tmp_path, mirror=f"http://127.0.0.1:{server.getsockname()[1]}", timeout=0.05)
     assert not list(tmp_path.iterdir())
 
 
@@ -165,9 +163,7 @@ def test_each_format_is_checked(site, tmp_path, name):
     features = io.BytesIO()
     with h5py.File(features, "w") as file:
         file["features"] = range(1000)
-    whole = {"visdial-val": site.body, "visdial-val-dense": b'[{"image_id": 1}]'}.get(
-        name, features.getvalue()
-    )
+    whole = {"visdial-val": site.body, "visdial-val-dense": b'[{"image_id": 1}]'}.get(name, features.getvalue())
     site.body = whole[: len(whole) // 2]
     with pytest.raises(InputError, match="is not a whole"):
         download(name, tmp_path)

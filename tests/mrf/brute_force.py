@@ -29,9 +29,7 @@ def hide(states, share, seed=0):
 
 
 def random_states(mrf, *samples, seed=0):
-    return torch.from_numpy(
-        np.random.default_rng(seed).integers(mrf.num_states, size=(*samples, mrf.num_nodes))
-    )
+    return torch.from_numpy(np.random.default_rng(seed).integers(mrf.num_states, size=(*samples, mrf.num_nodes)))
 
 
 def energies(mrf, evidence=None):
@@ -42,9 +40,7 @@ def energies(mrf, evidence=None):
     return {
         v: sum(weight * table[v[i]] for i, (weight, table) in enumerate(nodes))
         + sum(weight * table[v[i]][v[j]] for weight, table, i, j in edges)
-        for v in itertools.product(
-            *(range(mrf.num_states) if state == HIDDEN else [state] for state in known)
-        )
+        for v in itertools.product(*(range(mrf.num_states) if state == HIDDEN else [state] for state in known))
     }
 
 

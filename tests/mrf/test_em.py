@@ -24,9 +24,7 @@ def test_em_ends_where_both_steps_are_optimal():
     result = expectation_maximization(tree, evidence)
     assert result.converged
     assert all(is_map(result.mrf, *pair) for pair in zip(result.states, evidence, strict=True))
-    torch.testing.assert_close(
-        result.edge_weights[-1], fit_weights(tree, result.states).edge_weight, atol=1e-3, rtol=0
-    )
+    torch.testing.assert_close(result.edge_weights[-1], fit_weights(tree, result.states).edge_weight, atol=1e-3, rtol=0)
     assert result.objectives[-1] == pytest.approx(log_likelihood(result.mrf, result.states).item())
     assert not expectation_maximization(tree, evidence, max_steps=1).converged
 

@@ -32,9 +32,7 @@ def test_samples_follow_the_distribution():
 
 
 @pytest.mark.parametrize("method", ["exact", "pseudo"])
-@pytest.mark.parametrize(
-    ("rows", "weight"), [([AGREE] * 3 + [DIFFER], math.log(3) / 2), ([AGREE], 1), ([DIFFER], 0)]
-)
+@pytest.mark.parametrize(("rows", "weight"), [([AGREE] * 3 + [DIFFER], math.log(3) / 2), ([AGREE], 1), ([DIFFER], 0)])
 def test_one_edge_gets_its_log_odds_cut_to_the_bounds(method, rows, weight):
     fitted = fit_weights(PAIR, torch.tensor(rows), method=method)
     assert fitted.edge_weight.item() == pytest.approx(weight, abs=1e-3)

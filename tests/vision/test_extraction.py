@@ -54,9 +54,7 @@ def paint(path, grey):
 
 def greys_in(path):
     with h5py.File(path) as file:
-        return {
-            name: row.mean() for name, row in zip(file["image_id"].asstr(), file["features"], strict=True)
-        }
+        return {name: row.mean() for name, row in zip(file["image_id"].asstr(), file["features"], strict=True)}
 
 
 @pytest.fixture

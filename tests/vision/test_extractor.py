@@ -56,24 +56,18 @@ def test_clip_gives_vectors_in_the_space_of_its_texts(transformers, tmp_path, ph
     pixels = save(transformers, model, tmp_path)(photos)
     expected = model(input_ids=torch.tensor([[1]]), pixel_values=pixels).image_embeds
     features = load_extractor(str(tmp_path), "cpu")(photos)
-    np.testing.assert_allclose(
-        features / np.linalg.norm(features, axis=1, keepdims=True), expected, atol=1e-5
-    )
+    np.testing.assert_allclose(features / np.linalg.norm(features, axis=1, keepdims=True), expected, atol=1e-5)
 
 
 def test_the_name_rebuilds_the_extractor_from_anywhere(vit_folder, photos, monkeypatch):
     monkeypatch.chdir(vit_folder)
     extractor = load_extractor(".", "cpu")
     monkeypatch.chdir(vit_folder.parent)
-    np.testing.assert_allclose(
-        load_extractor(extractor.name, "cpu")(photos[1:]), extractor(photos)[1:], atol=1e-5
-    )
+    np.testing.assert_allclose(load_extractor(extractor.name, "cpu")(photos[1:]), extractor(photos)[1:], atol=1e-5)
 
 
 def test_bf16_still_gives_float32(vit_folder, photos):
-    exact, rounded = (
-        load_extractor(str(vit_folder), "cpu", precision)(photos) for precision in ("fp32", "bf16")
-    )
+    exact, rounded = (load_extractor(str(vit_folder), "cpu", precision)(photos) for precision in ("fp32", "bf16"))
     assert rounded.dtype == np.float32
     np.testing.assert_allclose(rounded, exact, atol=0.02)
 
@@ -159,9 +153,7 @@ def test_vgg19_regions_run_row_by_row(monkeypatch, photos):
 
 
 @pytest.mark.pretrained
-@pytest.mark.parametrize(
-    ("ours", "timms", "shape"), [("pool5", "regions", (49, 512)), ("fc7", "pooled", (4096,))]
-)
+@pytest.mark.parametrize(("ours", "timms", "shape"), [("pool5", "regions", (49, 512)), ("fc7", "pooled", (4096,))])
 def test_torchvision_and_timm_agree_on_vgg16(monkeypatch, photos, ours, timms, shape):
     from huggingface_hub import hf_hub_download
 

@@ -14,9 +14,7 @@ def make_structure():
         weights = np.ones(shape) if uniform else np.random.default_rng(0).uniform(0.3, 1, shape) ** 3
         weights *= np.tri(nodes, k=-1) if whole else 1 - np.eye(nodes)
         weights /= weights.sum(axis=-1, keepdims=True).clip(1e-9)
-        return Structure(
-            [Node("C", text), *pairs], weights, *((None, None) if whole else (nodes - 1, "brown"))
-        )
+        return Structure([Node("C", text), *pairs], weights, *((None, None) if whole else (nodes - 1, "brown")))
 
     return make
 

@@ -5,9 +5,7 @@ from dialoggraph.viz import plot_heat_maps, plot_structure
 
 
 @pytest.mark.parametrize("whole", [False, True])
-@pytest.mark.parametrize(
-    "plot", [plot_heat_maps, lambda structure: plot_structure(structure, heat_maps=True)]
-)
+@pytest.mark.parametrize("plot", [plot_heat_maps, lambda structure: plot_structure(structure, heat_maps=True)])
 def test_each_step_has_its_weights_on_the_absolute_scale(make_structure, panels, plot, whole):
     structure = make_structure(steps=3, whole=whole)
     maps = panels(plot(structure), "heat map")

@@ -6,9 +6,7 @@ from dialoggraph.viz import plot_learning_curve
 
 
 def curves(figure):
-    return {
-        axes.get_title("left"): [line.get_xydata().tolist() for line in axes.lines] for axes in figure.axes
-    }
+    return {axes.get_title("left"): [line.get_xydata().tolist() for line in axes.lines] for axes in figure.axes}
 
 
 def test_columns_reach_their_panels_and_gaps_are_skipped():

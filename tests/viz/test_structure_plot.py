@@ -25,9 +25,7 @@ def drawn_edges(panels):
             places = np.array([by_label[node.label] for node in structure.nodes])
         (curves,) = [collection for collection in axes.collections if collection.get_label() == name]
         return {
-            tuple(int(np.linalg.norm(places - end, axis=1).argmin()) for end in path.vertices[[-1, 0]]): rgba[
-                :3
-            ]
+            tuple(int(np.linalg.norm(places - end, axis=1).argmin()) for end in path.vertices[[-1, 0]]): rgba[:3]
             for path, rgba in zip(curves.get_paths(), curves.get_edgecolor(), strict=False)
         }
 

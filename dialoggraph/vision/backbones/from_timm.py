@@ -13,9 +13,7 @@ from dialoggraph.vision.names import BackboneName
 def load(name: BackboneName) -> Backbone:
     # Left to itself, timm falls back to pickled weights.
     weights = {"file": hf_hub_download(name.model, "model.safetensors"), "custom_load": False}
-    network: Any = timm.create_model(
-        name.model.removeprefix("timm/"), pretrained=True, pretrained_cfg_overlay=weights
-    )
+    network: Any = timm.create_model(name.model.removeprefix("timm/"), pretrained=True, pretrained_cfg_overlay=weights)
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
 
     def pooled(pixels: Tensor) -> Tensor:

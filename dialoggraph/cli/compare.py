@@ -1,0 +1,19 @@
+"""Compare two EvalAI files: A - B, with paired bootstrap intervals over dialogs."""
+
+import argparse
+
+import dialoggraph as dg
+from dialoggraph.cli import options
+from dialoggraph.cli.printing import print_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", metavar="RANKS_A")
+    parser.add_argument("b", metavar="RANKS_B")
+    options.add_dialogs(parser)
+    options.add_dense(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    print_table(dg.compare(args.a, args.b, options.dialogs(args.dialogs, args.slice), dense=args.dense), args.json)

@@ -1,0 +1,65 @@
+"""Results on standard output, for people or as JSON."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import TYPE_CHECKING, Any
+
+from dialoggraph.cli import options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dialoggraph import Evaluation
+
+_LABELS = {
+    "mrr": "MRR",
+    "r1": "R@1",
+    "r5": "R@5",
+    "r10": "R@10",
+    "mean_rank": "mean rank",
+    "ndcg": "NDCG",
+    "antecedent_accuracy": "antecedent accuracy",
+    "antecedent_random": "  of a random pair",
+    "antecedent_previous": "  of the previous pair",
+    "antecedent_first": "  of the first pair",
+    "antecedent_rounds": "rounds with an antecedent",
+    "pronoun_r1": "R@1 with a pronoun",
+    "planted_edge": "heaviest edge is the planted one",
+}
+
+
+def add_report_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--intervals", action="store_true", help="add 95%% bootstrap intervals over dialogs")
+    parser.add_argument("--by", choices=("round_id", "pronoun"), help="add the metrics for each such group")
+    options.add_json(parser)
+
+
+def print_table(table: pd.DataFrame, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(table.to_dict("index")))
+    else:
+        print(table.rename(index=_LABELS, columns=_LABELS).to_string(float_format="{:.4f}".format))
+
+
+def print_evaluation(evaluation: Evaluation, args: argparse.Namespace) -> None:
+    intervals = evaluation.intervals() if args.intervals else None
+    bounds = {} if intervals is None else {name: [row.low, row.high] for name, row in intervals.iterrows()}
+    if args.json:
+        report: dict[str, Any] = dict(evaluation.metrics)
+        if args.intervals:
+            report["intervals"] = bounds
+        if args.by:
+            report[f"by_{args.by}"] = json.loads(evaluation.by(args.by).reset_index().to_json(orient="records"))
+        print(json.dumps(report))
+        return
+    width = max(len(_LABELS.get(name, name)) for name in evaluation.metrics)
+    for name, value in evaluation.metrics.items():
+        interval = "  [{:.4f}, {:.4f}]".format(*bounds[name]) if name in bounds else ""
+        print(f"{_LABELS.get(name, name):{width}}  {value if isinstance(value, int) else f'{value:.4f}'}{interval}")
+    if not evaluation.terms:
+        print("These dialogs hold no true answers, so there are no metrics.")
+    elif args.by:
+        print()
+        print_table(evaluation.by(args.by), as_json=False)

@@ -1,0 +1,106 @@
+"""The whole job on generated scenes, where the true structure is known."""
+
+import logging
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dialoggraph.atomic import StrPath, replacing
+from dialoggraph.data.dialog_files import read_dialogs
+from dialoggraph.data.feature_files import open_features
+from dialoggraph.data.scenes import Scene, make_scenes, write_scenes
+from dialoggraph.errors import InputError
+from dialoggraph.evaluation.antecedents import heaviest_credit
+from dialoggraph.evaluation.evaluator import evaluate
+from dialoggraph.models.model import Model
+from dialoggraph.workflows.explain import explain
+from dialoggraph.workflows.train import train
+
+TRAIN_SCENES, VAL_SCENES, PHOTOS = 3000, 300, 16
+# No link loss: whatever structure appears is learned from the answers alone.
+SETTINGS: dict[str, Any] = {
+    "word_size": 32,
+    "hidden_size": 64,
+    "epochs": 8,
+    "learning_rate": 0.01,
+    "dropout": 0.0,
+    "word_dropout": 0.0,
+    "negative_share": 1.0,
+    "link_weight": 0.0,
+}
+
+log = logging.getLogger(__name__)
+
+
+def demo(
+    out: StrPath | None = None, *, preset: str = "plus", seed: int = 0, overwrite: bool = False, **settings: Any
+) -> pd.DataFrame:
+    """Generate scenes, train with a learned and with a constant graph, evaluate both, and draw the structure.
+
+    ``out`` is by default a new folder in ``runs``. The result has a row for each graph: ``mrr``, ``r1``, and on
+    the rounds with a pronoun ``pronoun_r1`` and ``planted_edge``, how often the heaviest of all edges into the
+    query is the planted one.
+    """
+    fresh = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
+    root = next(path for path in fresh if not path.exists()) if out is None else Path(out)
+    if root.exists() and not (root.is_dir() and (overwrite or not any(root.iterdir()))):
+        raise InputError.at(root, None, "it already exists: use another --out, or --overwrite")
+    data = root / "data"
+    scenes = make_scenes(TRAIN_SCENES + VAL_SCENES, seed)
+    held_out = scenes[TRAIN_SCENES:]
+    write_scenes(scenes[:TRAIN_SCENES], data, "train")
+    write_scenes(held_out, data, "val")
+    shown = max(held_out, key=_interest)
+    for scene in (*held_out[:PHOTOS], shown):
+        with replacing(data / "images" / f"{scene.dialog.image_id}.png") as scratch:
+            scene.render().save(scratch)
+
+    val = data / "val.json", data / "val.h5"
+    rows = {}
+    for graph in ("learned", "constant"):
+        log.info("With a %s graph:", graph)
+        model = train(
+            data / "train.json",
+            root / graph,
+            features=data / "train.h5",
+            val_dialogs=val[0],
+            val_features=val[1],
+            preset=preset,
+            small=True,
+            overwrite=overwrite,
+            precision="fp32",
+            **SETTINGS | {"graph": graph, "seed": seed} | settings,
+        )
+        result = evaluate(model, *val, precision="fp32")
+        rows[graph] = {
+            "mrr": result["mrr"],
+            "r1": result["r1"],
+            "pronoun_r1": result.by("pronoun").r1[True],
+            "planted_edge": _planted_edge_share(model, held_out, *val),
+        }
+
+    picture: dict[str, Any] = {"images": data / "images", "image_id": shown.dialog.image_id}
+    explain(root / "learned", *val, out=root / "structure.png", round_id=max(shown.antecedents), **picture)
+    explain(root / "learned", *val, out=root / "dialog.png", whole_dialog=True, heat_maps=True, **picture)
+    log.info("The pictures are %s and %s", root / "structure.png", root / "dialog.png")
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _interest(scene: Scene) -> tuple[bool, int]:
+    """A scene to show ends on a pronoun that reaches a good way back. The model has no say in the choice."""
+    last = len(scene.dialog.history)
+    return last - scene.antecedents.get(last, last) == 4, len(scene.antecedents)
+
+
+def _planted_edge_share(model: Model, scenes: list[Scene], dialogs: Path, features: Path) -> float:
+    corpus = read_dialogs(dialogs)
+    planted = {
+        start + round_id - 1: node
+        for start, scene in zip(corpus.round_ptr, scenes, strict=False)
+        for round_id, node in scene.antecedents.items()
+    }
+    weights = model.score_rounds(corpus, np.array(list(planted)), open_features(features)).weights
+    return float(np.mean([heaviest_credit(weights[row], [node]) for row, node in enumerate(planted.values())]))
