@@ -1,7 +1,24 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+import dialoggraph as dg
+from dialoggraph.cli import main
+from dialoggraph.data.scenes import make_scenes, write_scenes
+from tests.samples import TINY
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DIALOGGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +27,56 @@ def real_data():
     if not folder:
         pytest.skip("DIALOGGRAPH_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder with train.json, train.h5, val.json, val.h5, their antecedents and images/."""
+    folder = tmp_path_factory.mktemp("scenes")
+    made = make_scenes(50)
+    write_scenes(made[:37], folder, "train")
+    write_scenes(made[37:], folder, "val")
+    (folder / "images").mkdir()
+    made[40].render().save(folder / "images" / "40.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(scenes, tmp_path_factory):
+    """The folder of a tiny model trained on `scenes`."""
+    out = tmp_path_factory.mktemp("trained")
+    dg.train(
+        scenes / "train.json",
+        out,
+        features=scenes / "train.h5",
+        val_dialogs=scenes / "val.json",
+        val_features=scenes / "val.h5",
+        **TINY,
+    )
+    return out
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and returns its standard output; parsed, if it had --json."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        output = capsys.readouterr()
+        assert status == 0, output.err
+        return json.loads(output.out) if "--json" in arguments else output.out
+
+    return run
+
+
+@pytest.fixture
+def refused(capsys):
+    """Runs a command that must exit with status 2, and returns its message."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 2
+        return capsys.readouterr().err
+
+    return run

@@ -38,6 +38,12 @@ def add_feature_ids(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--feature-ids", metavar="F", help="the params JSON for features that have no ids")
 
 
+def add_validation(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument("--val-dialogs", required=required, metavar="F", help="dialogs to validate on")
+    parser.add_argument("--val-slice", type=span, metavar="A:B", help="only these of them")
+    parser.add_argument("--val-features", metavar="F", help="their features (default: --features)")
+
+
 def add_dense(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dense", metavar="F", help="dense relevance annotations")
 

@@ -22,9 +22,7 @@ _NUMBERS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_dialogs(parser)
     options.add_features(parser)
-    parser.add_argument("--val-dialogs", metavar="F", help="evaluated after each epoch")
-    parser.add_argument("--val-slice", type=options.span, metavar="A:B")
-    parser.add_argument("--val-features", metavar="F", help="by default --features")
+    options.add_validation(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the model folder to write")
     parser.add_argument("--task", choices=("answer", "question"), help="what to rank (default: answer)")
     parser.add_argument("--preset", metavar="NAME", help="plus (default), paper, lf, lf-att, hre, hrea, mn, mn-att")

@@ -73,7 +73,8 @@ class TextTable(NamedTuple):
             levels.append(np.divmod(level, base))
             count += len(level)
         end, first, row = np.unique(path[np.arange(len(path)), lengths - 1], return_index=True, return_inverse=True)
-        return cls(*map(torch.from_numpy, (tokens[first], path[first], end)), _tree(levels)), row
+        columns = torch.from_numpy(tokens[first]), torch.from_numpy(path[first]), torch.from_numpy(end)
+        return cls(*columns, _tree(levels)), row
 
 
 def _tree(levels: list[tuple[np.ndarray, np.ndarray]]) -> PrefixTree:

@@ -111,7 +111,7 @@ class Model(Network, Ranker):
             used[options.take(rounds).values] = True
         # Sorted, so that texts with a common prefix fall into the same table.
         tokens, position = np.unique(collator.tokens(np.flatnonzero(used)).padded(PAD), axis=0, return_inverse=True)
-        vectors = [torch.zeros(0, self.settings.hidden_size, device=device)]
+        vectors = []
         for start in range(0, len(tokens), TEXTS_AT_ONCE):
             part = tokens[start : start + TEXTS_AT_ONCE]
             table, rows = TextTable.of(Ragged.from_padded(part, part != PAD))

@@ -47,7 +47,7 @@ class Prediction:
 
     @property
     def best(self) -> str:
-        return self.candidates[self.probabilities.argmax()]
+        return self.candidates[int(self.probabilities.argmax())]
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -84,13 +84,13 @@ class Ranker(ABC):
         """
         if not isinstance(question, str):
             raise InputError(f"the question must be text, not {type(question).__name__}")
-        options = _texts(candidates)
-        return self._predict("answer", dialog, Round(question, answer_options=options), options, image)
+        return self._predict("answer", dialog, Round(question, answer_options=_texts(candidates)), image)
 
     def next_question(self, dialog: Dialog, candidates: Sequence[str], image: Any = None) -> Prediction:
         """Rank questions to follow the dialog. ``image`` is as for `answer`."""
         options = _texts(candidates)
-        return self._predict("question", dialog, Round("", question_options=options), options, image)
+        # A round needs a question. Any will do, since this task never reads it.
+        return self._predict("question", dialog, Round(options[0], question_options=options), image)
 
     def predict_round(
         self, corpus: Corpus, round_: int, features: Features | None = None, hardware: Hardware | None = None
@@ -105,7 +105,7 @@ class Ranker(ABC):
         structure = Structure.of_round(corpus.before(round_), question, weights[0], best) if weights[0].size else None
         return Prediction(candidates, softmax(scores[0].astype(float)), structure)
 
-    def _predict(self, task: Task, dialog: Dialog, last: Round, options: list[str], image: Any) -> Prediction:
+    def _predict(self, task: Task, dialog: Dialog, last: Round, image: Any) -> Prediction:
         if task != self.task:
             raise InputError(f"this model ranks {self.task}s; to rank {task}s, train one with --task {task}")
         record = Record(0, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])

@@ -47,8 +47,8 @@ class EMConv(MessagePassing):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         for module in (*self.link.modules(), self.gru):
-            if hasattr(module, "reset_parameters"):
-                module.reset_parameters()
+            if reset := getattr(module, "reset_parameters", None):
+                reset()
 
     def forward(self, x: Tensor, edge_index: Tensor, observed: Tensor, edge_attr: Tensor | None = None) -> Tensor:
         return self.infer(x, edge_index, observed, edge_attr)[0]

@@ -25,7 +25,7 @@ class ImageEncoder(nn.Module):
         super().__init__()
         self.project = nn.Linear(width, channels)
         # The default start is made for inputs of length sqrt(width), and would leave these near zero.
-        nn.init.normal_(self.project.weight, std=0.5)
+        nn.init.normal_(self.project.weight, std=0.2)
 
     def forward(self, images: ImageTable) -> Regions:
         return Regions(self.project(images.regions.to(self.project.weight.dtype)).tanh(), images.mask)
@@ -45,7 +45,7 @@ class Glimpse(nn.Module):
 
 
 class Fusion(nn.Module):
-    r"""A node's first state, :math:`\tanh(W [\text{text}; \text{image}])`.
+    r"""A node's first state, :math:`W [\text{text}; \text{image}]`.
 
     With ``attend`` this is alternating co-attention: the text guides attention over the regions. With
     ``words`` too, the text is first the mean of its word states, and the attended image then guides attention
@@ -70,7 +70,7 @@ class Fusion(nn.Module):
             words, mask = texts.words(text_row)
             image = self.glimpse(regions, masked_mean(words, mask), image_row)
             text = self.word_attention(words, mask, image, torch.arange(len(words), device=words.device))
-        return self.join(self.dropout(torch.cat([text, image], dim=1))).tanh()
+        return self.join(self.dropout(torch.cat([text, image], dim=1)))
 
 
 class Readout(nn.Module):

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -10,9 +9,6 @@ from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD
 from dialoggraph.nn.dropout import Dropout
 from dialoggraph.nn.tree_lstm import tree_lstm
-
-# Smaller than the default of 1, so that what is learned soon outweighs the random start.
-EMBEDDING_SCALE = 0.3
 
 
 class EncodedTexts(NamedTuple):
@@ -51,8 +47,6 @@ class TextEncoder(nn.Module):
         self.word_dropout, self.dropout = Dropout(word_dropout), Dropout(dropout)
         self.bag = nn.Linear(word_size, hidden_size) if bag_of_words else None
         self.norm = nn.LayerNorm(hidden_size) if bag_of_words else nn.Identity()
-        with torch.no_grad():
-            self.embedding.weight.mul_(EMBEDDING_SCALE)
 
     def forward(self, table: TextTable) -> EncodedTexts:
         tree = table.tree

@@ -37,7 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "mn-att": {"fusion": "query", "reasoner": "memory", "readout": "attention"},
 }
 DEFAULT_PRESET = "plus"
-SMALL = {
+SMALL: dict[str, Any] = {
     "word_size": 128,
     "hidden_size": 256,
     "layers": 1,
@@ -48,9 +48,10 @@ SMALL = {
     "negative_share": 0.25,
     **_ONE_CYCLE,
 }
-FINE_TUNING = {"epochs": 3, "learning_rate": 5e-4, "negative_share": 1.0, **_ONE_CYCLE}
+FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, "negative_share": 1.0, **_ONE_CYCLE}
 
 _GRAPH_SETTINGS = ("graph", "link", "em_steps", "inner_steps")
+_PARTS = ("fusion", "reasoner", "readout")
 _FREE_AFTER_INIT = ("dropout", "word_dropout")
 
 
@@ -60,7 +61,7 @@ class Settings(NamedTuple):
     run: RunSettings
 
 
-_KINDS = (ModelSettings, TrainingSettings, RunSettings)
+_KINDS: tuple[Any, ...] = (ModelSettings, TrainingSettings, RunSettings)
 _KIND_OF = {name: kind for kind in _KINDS for name in kind.__struct_fields__}
 
 
@@ -82,7 +83,8 @@ def resolve(
         values = PRESETS[preset or DEFAULT_PRESET] | (SMALL if small else {}) | explicit
     else:
         values = msgspec.structs.asdict(init) | FINE_TUNING | explicit
-        _check_fits(init, PRESETS.get(preset or "", {}) | explicit)
+        parts = {} if preset is None else {name: getattr(resolve(preset).model, name) for name in _PARTS}
+        _check_fits(init, parts | explicit)
     settings = Settings(*(kind(**{k: v for k, v in values.items() if _KIND_OF[k] is kind}) for kind in _KINDS))
     for name in _GRAPH_SETTINGS:
         if name in explicit and settings.model.reasoner != "em":

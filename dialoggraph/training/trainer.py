@@ -110,7 +110,7 @@ class Trainer:
                 losses = self.objective(
                     moved(batch, self.hardware.device), progress.step // self.schedule.steps_per_epoch
                 )
-            sum(weight * losses[name] for name, weight in weights.items()).backward()
+            torch.stack([weight * losses[name] for name, weight in weights.items()]).sum().backward()
             totals[:-1] += torch.stack([losses[name].detach() for name in weights])
         totals[-1] = self._interrupted.is_set()
         for parameter in self.parameters:

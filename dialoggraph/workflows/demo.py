@@ -62,6 +62,7 @@ def demo(
     rows = {}
     for graph in ("learned", "constant"):
         log.info("With a %s graph:", graph)
+        chosen: dict[str, Any] = {**SETTINGS, "graph": graph, "seed": seed, **settings}
         model = train(
             data / "train.json",
             root / graph,
@@ -72,7 +73,7 @@ def demo(
             small=True,
             overwrite=overwrite,
             precision="fp32",
-            **SETTINGS | {"graph": graph, "seed": seed} | settings,
+            **chosen,
         )
         result = evaluate(model, *val, precision="fp32")
         rows[graph] = {

@@ -58,6 +58,7 @@ def explain(
         cause = f"round {round_id or last} cannot be explained: the rounds to choose from are {first} to {last}"
         raise InputError.at(corpus.source, f"image {key}", cause)
     if whole_dialog:
+        one = one if len(one.ranked_rounds(ranker.task)) else build_candidates(one, ranker.task)
         weights = ranker.score_rounds(one, np.arange(first - 1, last), store, hardware).weights
         pending = one.texts[one.question[-1]] if one.answer[-1] == ABSENT else None
         rows = [weights[row] for row in range(len(weights))]

@@ -64,7 +64,7 @@ def train(
     hardware = Hardware.choose(device, precision)
     processes = Processes.join(hardware.device)
     start = None if init is None else Model.load(init)
-    chosen = resolve(preset, small, config, start and start.settings, **settings)
+    chosen = resolve(preset, small, config, None if start is None else start.settings, **settings)
     folder = RunFolder(Path(out), chosen.run.tensorboard)
     resuming = folder.check(resume=resume, overwrite=overwrite, init=init)
     processes.gather(None)  # all must have seen the folder before the main process writes to it

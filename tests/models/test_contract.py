@@ -1,0 +1,117 @@
+"""What must hold for every model."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import dialoggraph as dg
+from dialoggraph.hardware import Hardware
+from dialoggraph.training.presets import PRESETS
+from tests.samples import random_features, random_records, untrained, whole_batch, write_json
+
+KINDS = {name: {"preset": name} for name in PRESETS} | {
+    "words": {"fusion": "word-coattention"},
+    "constant": {"graph": "constant"},
+    "no-iteration": {"em_steps": 0},
+    "text-only": {"images": False},
+    "question": {"task": "question"},
+    "plus-constant": {"preset": "plus", "graph": "constant"},
+    "plus-text-only": {"preset": "plus", "images": False},
+    "plus-question": {"preset": "plus", "task": "question"},
+}
+RECORDS = random_records([1, 5, 3])
+FEATURES = random_features(RECORDS)
+
+
+@pytest.fixture(params=KINDS)
+def model(request):
+    return untrained(**KINDS[request.param])
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda records=RECORDS: dg.read_dialogs(write_json(tmp_path / "dialogs.json", records))
+
+
+def scores_of(model, corpus, hardware=None):
+    return model.score_rounds(corpus, corpus.ranked_rounds(model.task), FEATURES, hardware).scores.padded(np.nan)
+
+
+def test_a_batch_equals_single_rounds_and_the_training_path(model, read):
+    corpus = read()
+    batched = scores_of(model, corpus)
+    for edges in ("query", "all"):
+        rounds = corpus.ranked_rounds(model.task)[:, None]
+        single = [model.score_rounds(corpus, one, FEATURES, edges=edges).scores[0] for one in rounds]
+        np.testing.assert_allclose(single, batched, atol=1e-5)
+    np.testing.assert_allclose(model(whole_batch(model, corpus, FEATURES)).scores.detach(), batched, atol=1e-5)
+
+
+def test_nothing_leaks_from_the_truth_or_from_later_rounds(model, read):
+    changed = copy.deepcopy(RECORDS)
+    rounds = changed[1]["dialog"]
+    rounds[3:] = random_records([5], seed=9)[0]["dialog"][3:]
+    rounds[2]["gt_index"] = (rounds[2]["gt_index"] + 1) % 5
+    rounds[2]["answer"] = rounds[2]["options"][rounds[2]["gt_index"]]
+    if model.task == "question":
+        rounds[2]["question_gt_index"] = (rounds[2]["question_gt_index"] + 1) % 5
+        rounds[2]["question"] = rounds[2]["question_options"][rounds[2]["question_gt_index"]]
+
+    row = read().ranked_rounds(model.task).tolist().index(3)
+    for score in (scores_of, lambda model, corpus: model(whole_batch(model, corpus, FEATURES)).scores.detach()):
+        before, after = score(model, read()), score(model, read(changed))
+        np.testing.assert_allclose(after[: row + 1], before[: row + 1], atol=1e-6)
+        assert not np.allclose(after[row + 1], before[row + 1])
+
+
+def test_history_matters_unless_there_are_no_steps(model, read):
+    changed = copy.deepcopy(RECORDS)
+    changed[2]["dialog"][1] = random_records([2], seed=9)[0]["dialog"][1]
+    same = np.allclose(scores_of(model, read())[-1], scores_of(model, read(changed))[-1], atol=1e-7, rtol=0)
+    assert same == (model.settings.em_steps == 0)
+
+
+def test_every_parameter_gets_a_gradient(model, read):
+    batch = whole_batch(model.train(), read(), FEATURES)
+    F.cross_entropy(model(batch).scores, batch.graphs.y).backward()
+    idle = {name for name, p in model.named_parameters() if p.grad is None or not p.grad.any()}
+    skipped_layer = {name for name, _ in model.named_parameters() if name.startswith("reasoner.")}
+    assert idle == (skipped_layer if model.settings.em_steps == 0 else set())
+
+
+def test_save_and_load_agree(model, read, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = dg.load(tmp_path / "model", device="cpu")
+    assert (loaded.settings, loaded.image_input) == (model.settings, model.image_input)
+    np.testing.assert_array_equal(scores_of(loaded, read()), scores_of(model, read()))
+
+
+def test_bf16_is_close_to_fp32(model, read):
+    corpus, hardware = read(), Hardware.choose("cpu", "bf16")
+    exact = scores_of(model, corpus)
+    np.testing.assert_allclose(scores_of(model, corpus, hardware), exact, atol=0.03 * max(np.abs(exact).max(), 0.1))
+    with hardware.autocast():
+        model.train()(whole_batch(model, corpus, FEATURES)).scores.sum().backward()
+    assert model.text_encoder.embedding.weight.grad.isfinite().all()
+
+
+def test_the_python_interface_gives_the_evaluators_scores(model, read):
+    corpus, last = read(), RECORDS[2]["dialog"][2]
+    dialog, image = corpus.before(8), FEATURES.read(["102"]).regions[0]
+    if model.task == "answer":
+        result = model.answer(dialog, last["question"], last["options"], image)
+    else:
+        result = model.next_question(dialog, last["question_options"], image)
+    np.testing.assert_allclose(result.probabilities, torch.tensor(scores_of(model, corpus)[-1]).softmax(0), atol=1e-5)
+    assert result.best == result.ranking.candidate[0]
+    assert result.ranking.probability.is_monotonic_decreasing
+    assert (result.structure is not None) == model.settings.has_structure
+
+
+def test_an_image_without_regions_gives_finite_scores(model, read):
+    blank = dg.open_features({record["image_id"]: np.zeros((2, FEATURES.width)) for record in RECORDS})
+    corpus = read()
+    assert np.isfinite(model.score_rounds(corpus, corpus.ranked_rounds(model.task), blank).scores.values).all()

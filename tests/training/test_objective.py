@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import dialoggraph as dg
+from dialoggraph.data.pronouns import rewrite_with_pronouns
+from dialoggraph.training.ranking import RankingObjective
+from dialoggraph.training.schedule import Schedule, Share
+from dialoggraph.training.settings import TrainingSettings
+from tests.samples import TINY, random_records, untrained, whole_batch, write_json
+
+
+def everything(corpus, step=0):
+    return Share(np.arange(len(corpus)), np.arange(len(corpus)), 0, step)
+
+
+def test_each_epoch_has_every_dialog_once_in_a_new_order():
+    schedule = Schedule(np.arange(10, 21), batch_size=4, seed=0)
+    epochs = [np.concatenate([s.dialogs for s in schedule.shares(range(n, n + 3), 2, range(2))]) for n in (0, 3)]
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(10, 21))
+    assert epochs[0].tolist() != epochs[1].tolist()
+
+
+def test_learning_rates():
+    paper, cycle = TrainingSettings(), TrainingSettings(schedule="one-cycle", learning_rate=1)
+    assert [paper.rate_at(step, 10**5) for step in (0, 1, 99_999)] == pytest.approx([1e-3, 0.99976e-3, 5e-5])
+    assert [cycle.rate_at(step, 20) for step in (0, 1, 2, 19)] == pytest.approx([0.5, 1, 18 / 19, 1 / 19])
+
+
+def test_losses_are_cross_entropies_with_the_truth_and_with_relevance(tmp_path):
+    corpus, model = dg.read_dialogs(write_json(tmp_path / "d.json", random_records([2, 3]))), untrained(images=False)
+    relevance = {1: np.array([1, 0, 0.5, 0, 0.5]), 4: np.array([0, 0, 0, 0.2, 0])}
+    objective = RankingObjective(model, corpus, None, TrainingSettings(dense_weight=0.75), relevance)
+    losses, batch = objective(objective.make_batch(everything(corpus)), 0), whole_batch(model, corpus, None)
+    scores = model(batch).scores
+    soft = torch.tensor([[0.5, 0, 0.25, 0, 0.25], [0, 0, 0, 1, 0]])
+    torch.testing.assert_close(losses["ranking_loss"], F.cross_entropy(scores, batch.graphs.y))
+    torch.testing.assert_close(losses["dense_loss"], F.cross_entropy(scores[[1, 4]], soft))
+    assert objective.loss_weights == {"ranking_loss": 0.25, "dense_loss": 0.75}
+
+
+def test_sampled_negatives_keep_the_truth_and_stand_for_all(tmp_path):
+    corpus = dg.read_dialogs(write_json(tmp_path / "d.json", random_records([10] * 10, options=20, longest=12)))
+    objective = RankingObjective(untrained(images=False), corpus, None, TrainingSettings(negative_share=0.25))
+    stood_for, kept = [], []
+    for step in range(20):
+        batch = objective.make_batch(everything(corpus, step))
+        real, y = batch.rounds.candidate_row >= 0, batch.rounds.graphs.y.unsqueeze(1)
+        assert real.gather(1, y).all()
+        assert not batch.offset.gather(1, y).any()
+        stood_for.append((batch.offset.exp() * real).sum(1).mean())
+        kept.append(real.sum(1).float().mean())
+    assert np.mean(stood_for) == pytest.approx(20, rel=0.03)
+    assert np.mean(kept) < 8
+
+
+@pytest.mark.parametrize(
+    ("question", "rewritten", "nodes"),
+    [
+        ("is the bus red", "is it red", [0, 2]),
+        ("what color is the man's hat", "what color is his hat", [1]),
+        ("is anyone near the man", "is anyone near him", [1]),
+        ("are the zebras eating", "are they eating", [2]),
+        ("is the woman young", None, []),
+        ("is it near the bus", None, []),
+    ],
+)
+def test_a_noun_that_was_said_before_becomes_a_pronoun(question, rewritten, nodes):
+    history = [("any people", "one man"), ("any animals", "zebras by a bus"), (question, "yes")]
+    teach_nouns = [(f"{verb} the {noun}", "no") for verb in ("see", "like", "want") for noun in ("bus", "zebras")]
+    texts, rewrites = rewrite_with_pronouns(dg.read_dialogs([dg.Dialog("a bus", history), dg.Dialog("", teach_nouns)]))
+    assert (texts[rewrites.question[2]] if rewrites.question[2] >= 0 else None) == rewritten
+    assert rewrites.antecedents[2].tolist() == nodes
+
+
+def test_the_order_and_spelling_of_records_do_not_change_the_weights(tmp_path):
+    records = [
+        record | {"dialog": [{key: entry[key] for key in ("question", "answer")} for entry in record["dialog"]]}
+        for record in random_records([3, 1, 4, 2, 5] * 4)
+    ]
+    loud = json.loads(json.dumps(records[::-1]))
+    for entry in (entry for record in loud for entry in record["dialog"]):
+        entry["question"] = entry["question"].upper() + "?"
+    for name, content in {"clean": records, "loud": loud}.items():
+        dg.train(write_json(tmp_path / f"{name}.json", content), tmp_path / name, device="cpu", **TINY)
+    assert (tmp_path / "clean/model.safetensors").read_bytes() == (tmp_path / "loud/model.safetensors").read_bytes()
+
+
+def test_dense_fine_tuning_raises_ndcg_where_it_is_trained(scenes, trained, tmp_path):
+    corpus = dg.read_dialogs(scenes / "val.json")
+    options = corpus.answer_candidates.options
+    records = [
+        {
+            "image_id": corpus.image_id(dialog),
+            "round_id": 1,
+            "relevance": [float("top" in corpus.texts[text]) for text in options[10 * dialog]],
+        }
+        for dialog in range(len(corpus))
+    ]
+    data = {"features": scenes / "val.h5", "dense": write_json(tmp_path / "dense.json", records)}
+    tuned = dg.train(
+        corpus, tmp_path / "tuned", init=trained, dense_weight=1, epochs=2, batch_size=1, learning_rate=0.02, **data
+    )
+    assert dg.evaluate(tuned, corpus, **data)["ndcg"] > dg.evaluate(trained, corpus, **data)["ndcg"] + 0.3
+    assert tuned.tokenizer.words == dg.load(trained).tokenizer.words
