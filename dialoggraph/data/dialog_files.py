@@ -53,6 +53,8 @@ def read_dialogs(source: DialogSource) -> Corpus:
 
 def _record_of(numbered: tuple[int, Dialog]) -> Record:
     number, dialog = numbered
+    if not isinstance(dialog, Dialog):
+        raise InputError.at("the dialogs", f"dialog {number + 1}", f"expected a Dialog, not {type(dialog).__name__}")
     image_id = number if dialog.image_id is None else dialog.image_id
     return Record(image_id, dialog.caption, [Round(*pair) for pair in dialog.history])
 
@@ -115,7 +117,7 @@ def _pool(corpus: Corpus, task: Task) -> tuple[list[str], np.ndarray]:
     used = np.zeros(len(corpus.texts), bool)
     used[said[said != ABSENT]] = True
     used[corpus.candidates(task).options.values] = True
-    return [corpus.texts[text] for text in np.flatnonzero(used)], np.cumsum(used) - 1
+    return [corpus.texts[text] for text in np.flatnonzero(used).tolist()], np.cumsum(used) - 1
 
 
 def _pooled_round(corpus: Corpus, round_: int, questions: np.ndarray, answers: np.ndarray) -> Round[int]:

@@ -1,7 +1,9 @@
 """JSON from plain, gzipped or zipped files, with errors that name the file, the place and the cause."""
 
+import codecs
 import gzip
 import json
+import lzma
 import re
 import zipfile
 import zlib
@@ -20,21 +22,26 @@ HDF5_MAGIC = b"\x89HDF"
 _LOOKALIKES = {
     b"version https://git-lfs": "it is a Git LFS pointer, not the data: run `git lfs pull`",
     b"<": "it is a web page, not the data: the download link is probably dead or needs a login",
+    **dict.fromkeys((b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "it is packed, but not as gzip or zip: unpack it"),
 }
+_UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 def first_bytes(path: StrPath) -> bytes:
     """The start of a data file, once it is known to exist and not to be a stand-in for the data."""
-    if not Path(path).is_file():
-        raise InputError.at(path, None, "it is not a file" if Path(path).exists() else "no such file")
-    with Path(path).open("rb") as file:
-        head = file.read(512)
+    try:
+        if not Path(path).is_file():
+            raise InputError.at(path, None, "it is not a file" if Path(path).exists() else "no such file")
+        with Path(path).open("rb") as file:
+            head = file.read(512)
+    except OSError as error:
+        raise InputError.at(path, None, f"it cannot be read: {error.strerror}") from None
     _refuse_lookalikes(path, head)
     return head
 
 
 def _refuse_lookalikes(path: StrPath, head: bytes) -> None:
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not start and len(head) < 512:
         raise InputError.at(path, None, "the file is empty")
     for mark, cause in _LOOKALIKES.items():
@@ -81,9 +88,11 @@ def read_json_bytes(path: StrPath) -> bytes | bytearray:
                 size = max(size, len(content))
         if size > MAX_BYTES:
             raise InputError.at(path, None, f"it holds more than the limit of {MAX_BYTES / 2**30:g} GiB of JSON")
+        if content.startswith(codecs.BOM_UTF8):
+            del content[: len(codecs.BOM_UTF8)]  # in place: decoding would copy the whole file twice
         encoding = json.detect_encoding(content)
         utf8 = content if encoding == "utf-8" else content.decode(encoding).encode()
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, RuntimeError, UnicodeError) as error:
+    except _UNPACKING_ERRORS as error:
         raise InputError.at(path, None, f"it is cut off or damaged ({error})") from None
     _refuse_lookalikes(path, bytes(utf8[:512]))
     return utf8
@@ -96,9 +105,12 @@ def decode(content: bytes | bytearray | msgspec.Raw, shape: Any, path: StrPath, 
     except msgspec.ValidationError as error:
         raise InputError.at(path, place, str(error)) from None
     except msgspec.DecodeError as error:
-        if offset := re.search(r"\(byte (\d+)\)", str(error)):
-            place = place or "line {}".format(bytes(content[: int(offset[1])]).count(b"\n") + 1)
         cause = "the JSON is cut off" if "truncated" in str(error) else str(error)
+        if found := re.search(r"\(byte (\d+)\)", cause):
+            text, offset = bytes(content) if isinstance(content, msgspec.Raw) else content, int(found[1])
+            place = place or "line {}".format(text.count(b"\n", 0, offset) + 1)
+            # Most files are one long line, so the line alone would not find the fault.
+            cause += f", near {text[max(offset - 20, 0) : offset + 20].decode(errors='replace')!r}"
         raise InputError.at(path, place, cause) from None
     except UnicodeError:
         raise InputError.at(path, place, "the text is not UTF-8: save the file as UTF-8") from None

@@ -53,6 +53,8 @@ class _Column:
         self.said, self.options, self.lengths, self.target = (array("i") for _ in range(4))
 
     def add(self, said: Text | None, options: list | None, gt_index: int | None) -> None:
+        if self.task == "question" and not self.pooled and isinstance(said, int):
+            raise _RoundError(f"its question is the index {said}, but the file has no `questions` and `answers`")
         if options is None and gt_index is not None:
             raise _RoundError(f"it has a gt_index but no {self.task} options")
         if options == []:
