@@ -2,7 +2,6 @@
 
 import logging
 import os
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
@@ -15,6 +14,8 @@ import numpy as np
 from dialoggraph.atomic import replacing
 
 MAX_BYTES = 8 * 2**30
+# An entry is only as good as the code that made it. Taken at import, since the files may change under a long run.
+_CODE_DIGEST = sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
 
 log = logging.getLogger(__name__)
 Columns = TypeVar("Columns")
@@ -27,8 +28,8 @@ def cache_folder() -> Path:
 
 def cached(kind: type[Columns], key: str, make: Callable[[], Columns]) -> Columns:
     """``make()``, or what it returned earlier for ``key``. ``kind`` is a dataclass of arrays, strings and such."""
-    path = cache_folder() / f"dialoggraph-{sha256((_code_digest() + key).encode()).hexdigest()}.npz"
-    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):  # absent or damaged
+    path = cache_folder() / f"dialoggraph-{sha256((_CODE_DIGEST + key).encode()).hexdigest()}.npz"
+    with suppress(Exception):  # absent or damaged, which zipfile and numpy report in many ways
         with path.open("rb") as file, np.load(file) as arrays:
             found = _assemble(kind, arrays, "")
         with suppress(OSError):
@@ -44,11 +45,6 @@ def cached(kind: type[Columns], key: str, make: Callable[[], Columns]) -> Column
     except OSError as error:
         log.warning("Could not write the cache in %s: %s", path.parent, error.strerror)
     return made
-
-
-def _code_digest() -> str:
-    # An entry is only as good as the code that made it.
-    return sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
 
 
 def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -70,4 +66,4 @@ def _evict(folder: Path) -> None:
     for entry in sorted(folder.glob("*dialoggraph-*.npz"), key=lambda file: file.stat().st_mtime, reverse=True):
         total += entry.stat().st_size
         if total > MAX_BYTES:
-            entry.unlink()
+            entry.unlink(missing_ok=True)
