@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import h5py
@@ -40,13 +41,24 @@ def open_hdf5(path: StrPath) -> h5py.File:
         raise InputError.at(path, None, f"{cause} ({error})") from None
 
 
+@contextmanager
+def reporting_damage(path: StrPath, place: str | None = None) -> Iterator[None]:
+    """h5py finds damage only when it reads that part, and raises any of several built-in errors for it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError.at(path, place, f"it is damaged ({error})") from None
+
+
 class FeatureFile(Features):
     """An HDF5 file with ``features`` and their ids, or with ``images_<split>`` in the order of a params JSON."""
 
     def __init__(self, path: StrPath, ids: StrPath | None = None) -> None:
         self.source = os.fspath(path)
         self._opened: tuple[int, list[h5py.Dataset]] | None = None
-        with open_hdf5(path) as file:
+        with reporting_damage(path), open_hdf5(path) as file:
             ids_of = {"features": self._own_ids(file)} if "features" in file else self._listed_ids(file, ids)
             shapes = {self._image_shape(file, name, len(listed)) for name, listed in ids_of.items()}
             if len(shapes) > 1:
@@ -56,8 +68,8 @@ class FeatureFile(Features):
             self._starts = pointers([len(listed) for listed in ids_of.values()])
             self._rows = rows_by_key((name for listed in ids_of.values() for name in listed), self.source)
             self._counts = self._box_counts(file) if "num_boxes" in file else None
-            extractor = file.attrs.get("extractor")
-            self.extractor = extractor.decode() if isinstance(extractor, bytes) else extractor and str(extractor)
+            extractor = file.attrs.get("extractor", "")
+            self.extractor = (extractor.decode() if isinstance(extractor, bytes) else str(extractor)) or None
 
     def keys(self) -> Collection[str]:
         return self._rows
@@ -71,10 +83,8 @@ class FeatureFile(Features):
             self._opened = os.getpid(), [file[name] for name in self._names]
         row = self._rows[key]
         part = np.searchsorted(self._starts, row, side="right") - 1
-        try:
+        with reporting_damage(self.source, f"image {key}"):
             stored = self._opened[1][part][row - self._starts[part]]
-        except OSError as error:
-            raise self._error(f"image {key}", f"its row is damaged ({error})") from None
         regions = stored.reshape(self.width, -1).T if self._channels_first else stored.reshape(-1, self.width)
         return regions if self._counts is None else regions[: self._counts[row]]
 
@@ -94,6 +104,8 @@ class FeatureFile(Features):
         if dataset.size != len(dataset):
             raise self._error(name, f"expected one value for each image, not the shape {dataset.shape}")
         is_text = h5py.check_string_dtype(dataset.dtype)
+        if not is_text and dataset.dtype.kind not in "fiu":
+            raise self._error(name, f"expected numbers or text, not {dataset.dtype}")
         return np.ravel(dataset.asstr("utf-8", "replace")[()] if is_text else dataset[()])
 
     def _own_ids(self, file: h5py.File) -> list[ImageId]:

@@ -37,7 +37,7 @@ class Features(ABC):
 
     def read(self, keys: Sequence[str]) -> ImageTable:
         stored = [self._regions(key) for key in keys]
-        regions = np.zeros((len(stored), max(1, *map(len, stored)), self.width), np.float32)
+        regions = np.zeros((len(stored), max([1, *map(len, stored)]), self.width), np.float32)
         with np.errstate(over="ignore"):
             for row, image in zip(regions, stored, strict=True):
                 row[: len(image)] = image
@@ -77,8 +77,11 @@ class FeatureArrays(Features):
         (self.width,) = widths
 
     def _checked(self, name: ImageId, image: ArrayLike | Tensor) -> np.ndarray:
-        array = image.detach().float().cpu().numpy() if isinstance(image, Tensor) else np.asarray(image)
-        if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
+        try:
+            array = image.detach().float().cpu().numpy() if isinstance(image, Tensor) else np.asarray(image)
+        except ValueError:
+            raise InputError.at(self.source, f"image {name}", "its regions differ in width") from None
+        if array.ndim not in (1, 2) or not array.shape[-1] or array.dtype.kind not in "fiu":
             cause = f"expected numbers of shape [C] or [regions, C], not {array.dtype} of shape {array.shape}"
             raise InputError.at(self.source, f"image {name}", cause)
         return np.atleast_2d(array)
