@@ -11,6 +11,7 @@ from dialoggraph.atomic import StrPath, write_bytes
 from dialoggraph.data.corpus import ABSENT, Corpus
 from dialoggraph.data.json_files import decode, read_json_bytes
 from dialoggraph.data.normalise import normalise
+from dialoggraph.data.texts import NO_WORDS
 
 PAD, UNKNOWN = 0, 1
 
@@ -46,7 +47,7 @@ class Tokenizer:
         >>> Tokenizer(["is", "it", "two"]).encode("It's 2 okapis")
         [3, 2, 4, 1]
         """
-        return self.ids(normalise(text)).tolist() or [UNKNOWN]
+        return self.ids(normalise(text) or [NO_WORDS]).tolist()
 
     def save(self, path: StrPath) -> None:
         write_bytes(path, msgspec.json.encode(_Saved(self.words)))

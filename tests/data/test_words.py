@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dialoggraph as dg
+from dialoggraph.data import Collator, Tokenizer
+from dialoggraph.data.normalise import normalise
+from dialoggraph.data.passages import Passages
+from tests.samples import random_records, write_json
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Is it RED?", "is it red"),
+        ("I can\u2019t tell, it's dark", "i can not tell , it is dark"),
+        ("they've the man's hat", "they have the man 's hat"),
+        ("0 13 40 105 2,019", "zero thirteen forty one hundred five two thousand nineteen"),
+        ("1234567", "one two three four five six seven"),
+        ("café cafe\u0301\u00a0t-shirt", "cafe cafe t shirt"),
+        ("да 是", "да 是"),
+        ("?!", ""),
+    ],
+)
+def test_known_texts(text, words):
+    assert normalise(text) == words.split()
+
+
+@given(st.text())
+def test_padding_and_a_question_mark_change_no_word(text):
+    assert normalise(f" {text}?\r\n") == normalise(text)
+    assert all(word.split() == [word] for word in normalise(text))
+
+
+def test_the_vocabulary_counts_what_was_said_and_survives_saving(tmp_path):
+    entry = {"question": "dog dog cat", "answer": "dog", "options": ["dog", "bus bus bus"]}
+    path = write_json(tmp_path / "d.json", [{"image_id": 1, "caption": "a cat", "dialog": [entry]}])
+    Tokenizer.fit(dg.read_dialogs(path), min_count=2).save(tmp_path / "words.json")
+    tokenizer = Tokenizer.load(tmp_path / "words.json")
+    assert (tokenizer.words, len(tokenizer), tokenizer.encode("Cat bus dog")) == (["dog", "cat"], 4, [3, 1, 2])
+
+
+@pytest.mark.parametrize("text", ["Is it 2?", "", "?"])
+def test_a_text_has_the_same_tokens_alone_and_in_a_corpus(text):
+    corpus = dg.read_dialogs([dg.Dialog("a cat", [("is it", text)])])
+    tokenizer = Tokenizer.fit(corpus, min_count=1)
+    assert Collator(corpus, tokenizer).tokens(corpus.answer)[0].tolist() == tokenizer.encode(text)
+
+
+def test_passages_join_their_texts_each_cut_at_its_limit(tmp_path):
+    records = random_records([3, 1, 4, 2], longest=40)
+    corpus = dg.read_dialogs(write_json(tmp_path / "d.json", records))
+    passages, expected, row = Passages(corpus), {}, 0
+    for dialog, record in enumerate(records):
+        so_far = expected[passages.caption(dialog)] = record["caption"].split()[:40]
+        for entry in record["dialog"]:
+            question = expected[corpus.question[row]] = entry["question"].split()[:20]
+            pair = expected[passages.pair(row)] = question + entry["answer"].split()[:20]
+            so_far = expected[passages.history(row)] = so_far + pair
+            row += 1
+    words = passages.words(np.array(list(expected)))
+    assert [[corpus.texts.lexicon[word] for word in words[n]] for n in range(len(words))] == list(expected.values())
