@@ -35,9 +35,7 @@ def build_candidates(
     corpus = read_dialogs(dialogs)
     if task not in TASKS or seed < 0:
         raise InputError(f"the task must be one of {TASKS} and the seed at least 0, not {task!r} and {seed}")
-    if (corpus.truth(task) == ABSENT).all():
-        needed = "an answered round" if task == "answer" else "a dialog of two rounds"
-        raise InputError.at(corpus.source, None, f"{task} candidates need at least {needed}")
+    _check_has_truth(corpus, task)
     given = corpus.candidates(task)
     lacking = lacks_candidates(corpus, task)
     if not lacking.any():
@@ -47,6 +45,7 @@ def build_candidates(
         frequent = _most_frequent(corpus, task)
     else:
         other = read_dialogs(train)
+        _check_has_truth(other, task)
         texts = [other.texts[text] for text in _most_frequent(other, task)]
         frequent = len(corpus.texts) + np.arange(len(texts))
         corpus = replace(corpus, texts=corpus.texts.extended(texts))
@@ -57,6 +56,12 @@ def build_candidates(
 def lacks_candidates(corpus: Corpus, task: Task) -> np.ndarray:
     """``[R]``: the rounds with a truth but nothing to rank it among."""
     return (corpus.truth(task) != ABSENT) & (corpus.candidates(task).options.lengths == 0)
+
+
+def _check_has_truth(corpus: Corpus, task: Task) -> None:
+    if (corpus.truth(task) == ABSENT).all():
+        needed = "an answered round" if task == "answer" else "a dialog of two rounds"
+        raise InputError.at(corpus.source, None, f"{task} candidates need at least {needed}")
 
 
 def _most_frequent(corpus: Corpus, task: Task) -> np.ndarray:
