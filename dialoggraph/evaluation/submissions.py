@@ -12,6 +12,7 @@ from dialoggraph.atomic import StrPath
 from dialoggraph.data.annotations import RoundRecord, locate
 from dialoggraph.data.candidates import build_candidates, lacks_candidates
 from dialoggraph.data.corpus import ABSENT, Corpus, Task
+from dialoggraph.data.image_ids import image_key
 from dialoggraph.data.json_files import read_records, writing_json
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.errors import InputError
@@ -94,6 +95,8 @@ def read_submission(path: StrPath, corpus: Corpus) -> Submission:
             else f"{corpus.source} lacks the {task} candidates that it ranks"
         )
         raise InputError.at(path, None, cause)
+    if is_built:
+        _check_same_dialogs(records, corpus, path)
 
     rounds, lengths = corpus.ranked_rounds(task), corpus.candidates(task).options.lengths
     located = locate(records, corpus, path, every=lengths > 0)
@@ -109,3 +112,12 @@ def read_submission(path: StrPath, corpus: Corpus) -> Submission:
             raise InputError.at(path, place, cause)
         rows.append(np.array(record.ranks, np.int32))
     return Submission(corpus, task, Ragged(np.concatenate(rows), pointers(lengths[rounds])), is_built)
+
+
+def _check_same_dialogs(records: list[tuple[str, RanksRecord]], corpus: Corpus, path: StrPath) -> None:
+    # Built lists draw on all the dialogs, so a part of them builds other lists than those that were ranked.
+    images = set(corpus.image_keys)
+    for place, record in records:
+        if image_key(record.image_id) not in images:
+            cause = f"its candidates were built from more than {corpus.source}: give the dialogs that `evaluate` had"
+            raise InputError.at(path, f"{place}: {record.place}", cause)
