@@ -11,7 +11,7 @@ from dialoggraph.atomic import StrPath
 from dialoggraph.data.annotations import AntecedentRecord, DenseRecord
 from dialoggraph.data.corpus import ABSENT, TASKS
 from dialoggraph.data.dialog_files import is_json_lines, read_dialogs
-from dialoggraph.data.feature_files import FeatureFile, open_hdf5
+from dialoggraph.data.feature_files import FeatureFile, open_hdf5, reporting_damage
 from dialoggraph.data.image_ids import image_key
 from dialoggraph.data.json_files import HDF5_MAGIC, decode, first_bytes, read_json_bytes, read_records
 from dialoggraph.errors import InputError
@@ -42,7 +42,7 @@ def inspect(path: StrPath, feature_ids: StrPath | None = None) -> Facts:
         return _model(Path(path).parent)
     keys = _top_keys(path)
     for key, (kind, shape) in _RECORD_KINDS.items():
-        if key in keys:
+        if key in keys and ("round_id" in keys or keys.keys().isdisjoint(("dialog", "data"))):
             return _records(path, kind, shape)
     if any(key.startswith("unique_img_") for key in keys):
         return {"kind": "image ids of a feature file (params)"} | {
@@ -88,8 +88,10 @@ def _dialogs(path: StrPath) -> Facts:
 
 
 def _features(path: StrPath, ids: StrPath | None) -> Facts:
-    with open_hdf5(path) as file:
-        datasets = {name: f"{item.dtype} {item.shape}" for name, item in file.items() if isinstance(item, h5py.Dataset)}
+    with reporting_damage(path), open_hdf5(path) as file:
+        datasets = {
+            str(name): f"{item.dtype} {item.shape}" for name, item in file.items() if isinstance(item, h5py.Dataset)
+        }
     facts: Facts = {"kind": "image features", "datasets": datasets}
     if ids is None and "features" not in datasets and any(name.startswith("images_") for name in datasets):
         return facts | {"ids": "by position: give the params JSON as --feature-ids"}
@@ -113,6 +115,7 @@ def _records(path: StrPath, kind: str, shape: type) -> Facts:
         "kind": kind,
         "records": len(records),
         "images": len({image_key(record.image_id) for record in records}),
+        "repeated_rounds": len(records) - len({(image_key(record.image_id), record.round_id) for record in records}),
         "round_ids": _span([record.round_id for record in records]),
     }
 
