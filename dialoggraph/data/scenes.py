@@ -34,7 +34,7 @@ BACKGROUNDS = {"light": "#f3f0e8", "dark": "#2b2e36"}
 COUNTS = (1, 2, 3, 4)
 ROUNDS = 10
 _POLYGONS = {"square": (4, 0), "triangle": (3, 0), "diamond": (4, 45), "hexagon": (6, 0)}
-_CELL = 128
+_CELL = 240
 
 
 class Thing(NamedTuple):

@@ -48,7 +48,7 @@ SMALL: dict[str, Any] = {
     "negative_share": 0.25,
     **_ONE_CYCLE,
 }
-FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, "negative_share": 1.0, **_ONE_CYCLE}
+FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, **_ONE_CYCLE}
 
 _GRAPH_SETTINGS = ("graph", "link", "em_steps", "inner_steps")
 _PARTS = ("fusion", "reasoner", "readout")

@@ -22,7 +22,7 @@ class RankingBatch(NamedTuple):
     """B rounds with K candidates and N nodes. Each ``*_scale`` is 1 over a count in the step's whole batch.
 
     Attributes:
-        offset: ``[B, K]``: the log of how many candidates each sampled one stands for.
+        offset: ``[B, K]``: what to add to each score to make up for sampling.
         relevance: ``[B, K]``: dense relevance, summing to 1 in a labelled round and to 0 in others.
         antecedent: ``[N]``: whether the node is what its graph's rewritten question refers to.
     """
@@ -61,7 +61,7 @@ class RankingBatches:
         for row, round_ in enumerate(rounds.tolist()):
             if (values := self.relevance.get(round_)) is not None:
                 relevance[row, : len(values)] = values / values.sum()
-        offset = self._sample(graphs.candidates.numpy(), graphs.y.numpy(), relevance > 0, share)
+        offset = self._sample(graphs.candidates.numpy(), graphs.y.numpy(), share)
         round_scale = (np.arange(graphs.num_graphs) < len(rounds)) / len(whole)
         return RankingBatch(
             rounds=self.collator(graphs),
@@ -81,20 +81,22 @@ class RankingBatches:
     def _rewritten(self, rounds: np.ndarray) -> np.ndarray:
         return rounds[:0] if self.rewrites is None else rounds[self.rewrites.question[rounds] != ABSENT]
 
-    def _sample(self, candidates: np.ndarray, target: np.ndarray, needed: np.ndarray, share: Share) -> np.ndarray:
-        """Turn all but a share of the rare wrong candidates into padding, and return the kept ones' offsets.
+    def _sample(self, candidates: np.ndarray, target: np.ndarray, share: Share) -> np.ndarray:
+        """Turn all but a share q of the rare wrong candidates into padding, and return each candidate's offset.
 
         The draw is one for each text and step, so all rounds keep the same texts and few need encoding.
-        Counting each kept one 1 / share times leaves the softmax's denominator unbiased.
+        Adding -log q to every rare candidate's score, the truth's too, gives the exact likelihood of the truth
+        among the kept ones, so the best scores are the same as without sampling.
         """
-        if self.negative_share == 1:
+        if self.negative_share == 1 or self.relevance:
             return np.zeros(candidates.shape, np.float32)
         form = self.dataset.corpus.texts.form[candidates]
-        drawn = ~(needed | np.isin(form, self._common_forms))
-        drawn[np.arange(len(target)), target] = False
+        rare = ~np.isin(form, self._common_forms)
         factor, shift = np.random.default_rng([share.seed, share.step, 1]).integers(2**64, size=2, dtype=np.uint64)
-        candidates[drawn & ((form * (factor | np.uint64(1)) + shift) / 2**64 >= self.negative_share)] = ABSENT
-        return (drawn * -np.log(self.negative_share)).astype(np.float32)
+        dropped = rare & ((form * (factor | np.uint64(1)) + shift) / 2**64 >= self.negative_share)
+        dropped[np.arange(len(target)), target] = False
+        candidates[dropped] = ABSENT
+        return (rare * -np.log(self.negative_share)).astype(np.float32)
 
     @cached_property
     def _common_forms(self) -> np.ndarray:

@@ -24,7 +24,7 @@ TRAIN_SCENES, VAL_SCENES, PHOTOS = 3000, 300, 16
 SETTINGS: dict[str, Any] = {
     "word_size": 32,
     "hidden_size": 64,
-    "epochs": 8,
+    "epochs": 10,
     "learning_rate": 0.01,
     "dropout": 0.0,
     "word_dropout": 0.0,

@@ -42,19 +42,21 @@ def test_losses_are_cross_entropies_with_the_truth_and_with_relevance(tmp_path):
     assert objective.loss_weights == {"ranking_loss": 0.25, "dense_loss": 0.75}
 
 
-def test_sampled_negatives_keep_the_truth_and_stand_for_all(tmp_path):
-    corpus = dg.read_dialogs(write_json(tmp_path / "d.json", random_records([10] * 10, options=20, longest=12)))
-    objective = RankingObjective(untrained(images=False), corpus, None, TrainingSettings(negative_share=0.25))
-    stood_for, kept = [], []
-    for step in range(20):
-        batch = objective.make_batch(everything(corpus, step))
-        real, y = batch.rounds.candidate_row >= 0, batch.rounds.graphs.y.unsqueeze(1)
-        assert real.gather(1, y).all()
-        assert not batch.offset.gather(1, y).any()
-        stood_for.append((batch.offset.exp() * real).sum(1).mean())
-        kept.append(real.sum(1).float().mean())
-    assert np.mean(stood_for) == pytest.approx(20, rel=0.03)
-    assert np.mean(kept) < 8
+def test_sampling_negatives_does_not_move_the_best_scores(monkeypatch):
+    """Half of all truths are "yes", so the loss must be flat where "yes" gets half of the probability."""
+    monkeypatch.setattr("dialoggraph.training.ranking_batches.COMMON", 0.9)
+    answers = ("yes" if number % 2 else f"rare {number}" for number in range(1000))
+    corpus = dg.read_dialogs(dg.Dialog("a bus", [("is it red", answer)]) for answer in answers)
+    corpus = dg.build_candidates(corpus)
+    objective = RankingObjective(untrained(images=False), corpus, None, TrainingSettings(negative_share=0.2))
+    batch = objective.make_batch(everything(corpus))
+    graphs, kept = batch.rounds.graphs, batch.rounds.candidate_row >= 0
+    assert kept.gather(1, graphs.y.unsqueeze(1)).all()
+    assert kept.float().mean() < 0.7
+
+    is_yes = graphs.candidates == corpus.answer[1]
+    scores = (is_yes * np.log(99) + batch.offset).masked_fill(~kept, -torch.inf)
+    assert scores.softmax(1)[is_yes].mean() == pytest.approx(0.5, abs=0.03)
 
 
 @pytest.mark.parametrize(
