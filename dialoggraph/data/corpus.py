@@ -149,7 +149,8 @@ class Corpus:
     def fingerprint(self) -> str:
         """A digest of the dialogs' images and words, which their order and spelling do not change."""
         rounds = self.rounds_of(self.by_image)
-        digest = sha256(self.image_keys.utf8.take(self.by_image).values.tobytes())
+        keys = self.image_keys.utf8.take(self.by_image)
+        digest = sha256(keys.values.tobytes() + keys.ptr.tobytes())
         digest.update(self.position[rounds].tobytes())
         for ids in (self.caption[self.by_image], self.question[rounds], self.answer[rounds]):
             digest.update(np.where(ids == ABSENT, 0, self.texts.form[ids]).tobytes())

@@ -1,12 +1,12 @@
 """Named sets of settings, and how they combine with a YAML file and with flags."""
 
 import difflib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import yaml
 
 from dialoggraph.atomic import StrPath
@@ -41,16 +41,17 @@ SMALL: dict[str, Any] = {
     "word_size": 128,
     "hidden_size": 256,
     "layers": 1,
-    "dropout": 0.1,
+    "dropout": 0.0,
     "word_dropout": 0.1,
     "epochs": 4,
-    "learning_rate": 4e-3,
-    "negative_share": 0.25,
+    "learning_rate": 5e-3,
+    "negative_share": 0.15,
     **_ONE_CYCLE,
 }
 FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, **_ONE_CYCLE}
 
 _GRAPH_SETTINGS = ("graph", "link", "em_steps", "inner_steps")
+_SPELLINGS = {"yes": True, "on": True, "no": False, "off": False, "~": None, "": None}
 _PARTS = ("fusion", "reasoner", "readout")
 _FREE_AFTER_INIT = ("dropout", "word_dropout")
 
@@ -98,28 +99,39 @@ def _check_fits(init: ModelSettings, wanted: Mapping[str, Any]) -> None:
             raise InputError(f"{name} is {wanted[name]}, but the model to start from has {value}")
 
 
-def _read_yaml(path: StrPath) -> Mapping[Any, Any]:
+def _read_yaml(path: StrPath) -> dict[str, Any]:
+    """Values stay text until their setting's type reads them: YAML itself takes 010 for 8, and 3e-4 for text."""
     if Path(path).is_file() and Path(path).stat().st_size > MAX_CONFIG_BYTES:
         raise InputError.at(path, None, f"it is larger than the limit of {MAX_CONFIG_BYTES // 1024} KiB")
     try:
-        values = yaml.safe_load(Path(path).read_bytes())
+        document = yaml.compose(Path(path).read_bytes(), yaml.BaseLoader)
+    except OSError as error:
+        raise InputError.at(path, None, str(error.strerror).lower()) from None
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError.at(path, None, "it is not valid YAML: " + " ".join(str(error).split())) from None
-    if not isinstance(values, dict | None):
+    if not isinstance(document, yaml.MappingNode | None):
         raise InputError.at(path, None, "expected lines of `setting: value`")
-    return values or {}
+    values = {}
+    for key, value in document.value if document else ():
+        line = f"line {key.start_mark.line + 1}"
+        if not (isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.ScalarNode)):
+            raise InputError.at(path, line, "expected `setting: value`, with a single value")
+        if (name := key.value.replace("-", "_")) in values:
+            raise InputError.at(path, line, f"{name} is set twice")
+        values[name] = _SPELLINGS.get(value.value.lower(), value.value)
+    return values
 
 
-def _checked(values: Mapping[Any, Any], source: StrPath) -> dict[str, Any]:
+def _checked(values: Mapping[str, Any], source: StrPath) -> dict[str, Any]:
     checked = {}
-    for written, value in values.items():
-        name = str(written).replace("-", "_")
+    for name, value in values.items():
         if name not in _KIND_OF:
             close = difflib.get_close_matches(name, _KIND_OF, 1)
             hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(_KIND_OF)}"
-            raise InputError.at(source, str(written), f"there is no such setting; {hint}")
+            raise InputError.at(source, name, f"there is no such setting; {hint}")
         try:
-            checked[name] = msgspec.convert(value, _KIND_OF[name].__annotations__[name], strict=False)
+            plain = value.item() if isinstance(value, np.generic) else value
+            checked[name] = msgspec.convert(plain, _KIND_OF[name].__annotations__[name], strict=False)
         except msgspec.ValidationError as error:
-            raise InputError.at(os.fspath(source), name, str(error)) from None
+            raise InputError.at(source, name, str(error)) from None
     return checked

@@ -15,7 +15,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     epochs: Count = 5
     batch_size: Count = 32
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
-    learning_rate: Annotated[float, Meta(gt=0)] = 1e-3
+    learning_rate: Annotated[float, Meta(gt=0, le=1e30)] = 1e-3
     schedule: Literal["exponential", "one-cycle"] = "exponential"
     weight_decay: Weight = 0.0
     clip_norm: Annotated[float, Meta(gt=0)] | None = None
