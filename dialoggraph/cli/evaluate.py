@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_features(parser)
     options.add_dense(parser)
     parser.add_argument("--antecedents", metavar="F", help="pronoun labels to hold the edges against")
+    parser.add_argument("--faithfulness", action="store_true", help="remove the heaviest edge, and a random one")
     parser.add_argument("--ranks", metavar="OUT", help="write the rankings as an EvalAI file")
     add_report_flags(parser)
     options.add_hardware(parser)
@@ -26,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
         options.features(args.features, args.feature_ids),
         dense=args.dense,
         antecedents=args.antecedents,
+        faithfulness=args.faithfulness,
         device=args.device,
         precision=args.precision,
     )

@@ -25,6 +25,8 @@ _LABELS = {
     "antecedent_previous": "  of the previous pair",
     "antecedent_first": "  of the first pair",
     "antecedent_rounds": "rounds with an antecedent",
+    "fall_heaviest": "fall in probability without the heaviest edge",
+    "fall_random": "  without a random edge",
     "pronoun_r1": "R@1 with a pronoun",
     "planted_edge": "heaviest edge is the planted one",
 }

@@ -127,6 +127,10 @@ class Corpus:
         starts = self.round_ptr[dialogs]
         return ranges(starts, self.round_ptr[dialogs + 1] - starts)
 
+    def order_of(self, rounds: np.ndarray) -> np.ndarray:
+        """The permutation that puts ascending rounds into the order of `by_image`."""
+        return np.argsort(np.argsort(self.by_image)[self.dialog_of[rounds]], kind="stable")
+
     def place(self, round_: int) -> str:
         """How messages name a round."""
         return f"image {self.image_ids[self.dialog_of[round_]]}, round {self.position[round_] + 1}"

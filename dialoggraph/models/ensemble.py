@@ -14,7 +14,10 @@ from dialoggraph.models.ranker import Ranker, Scored
 
 
 class Ensemble(Ranker):
-    """Ranks by the members' mean log-probability. Its edges are the mean of theirs, as a single EM step."""
+    """Ranks by the members' mean log-probability.
+
+    Its edges are the mean of theirs, as a single EM step. Its attention is that of the first that has any.
+    """
 
     def __init__(self, members: Sequence[Ranker]) -> None:
         tasks = {member.task for member in members}
@@ -30,10 +33,12 @@ class Ensemble(Ranker):
         features: Features | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
+        cut: np.ndarray | None = None,
     ) -> Scored:
-        parts = [member.score_rounds(corpus, rounds, features, hardware, edges) for member in self.members]
+        parts = [member.score_rounds(corpus, rounds, features, hardware, edges, cut) for member in self.members]
         # Scores are log-probabilities up to a constant for each round, which no ranking or softmax sees.
         scores = np.mean([part.scores.values for part in parts], axis=0)
         weights = [part.weights.values.mean(axis=1, keepdims=True) for part in parts if part.weights.values.size]
         mean_weights = np.mean(weights, axis=0) if weights else parts[0].weights.values
-        return Scored(Ragged(scores, parts[0].scores.ptr), Ragged(mean_weights, parts[0].weights.ptr))
+        attention = max((part.attention for part in parts), key=lambda rows: len(rows.values))
+        return Scored(Ragged(scores, parts[0].scores.ptr), Ragged(mean_weights, parts[0].weights.ptr), attention)

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from typing import Any
+
 import numpy as np
 import torch
+from torch_geometric.data import Batch
 from tqdm import tqdm
 
 from dialoggraph.atomic import StrPath
@@ -17,9 +23,11 @@ from dialoggraph.data.tokenizer import PAD, Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models import folder
+from dialoggraph.models.conversation import Conversation
 from dialoggraph.models.network import EncodedCandidates, Network
 from dialoggraph.models.ranker import Ranker, Scored
 from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.nn.remembering import RememberingEncoder
 
 # Scoring goes in batches of about 32 ten-round dialogs, however long the dialogs are.
 NODES_AT_ONCE, NODES_PER_IMAGE = 3000, 30
@@ -41,6 +49,12 @@ class Model(Network, Ranker):
 
     def save(self, path: StrPath) -> None:
         folder.write(path, folder.Config(folder.FORMAT_VERSION, self.settings, self.image_input), self.tokenizer, self)
+
+    def converse(self, caption: str, candidates: Sequence[str], image: Any = None) -> Conversation:
+        """Start a live dialog, in which no text is encoded twice. ``image`` is as for `answer`."""
+        twin = copy(self)
+        twin._modules = self._modules | {"text_encoder": RememberingEncoder(self.text_encoder)}
+        return Conversation(twin, caption, candidates, image)
 
     def dataset(self, corpus: Corpus, edges: Edges = "query") -> RoundDataset:
         """The corpus's rounds as this model reads them."""
@@ -68,38 +82,50 @@ class Model(Network, Ranker):
         features: Features | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
+        cut: np.ndarray | None = None,
     ) -> Scored:
         dataset, collator = self.dataset(corpus, edges), self.collator(corpus, features)
-        home, was_training = self.text_encoder.embedding.weight.device, self.training
+        cost = corpus.position[rounds] + 2 + NODES_PER_IMAGE * (np.diff(corpus.dialog_of[rounds], prepend=-1) != 0)
+        batches = np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(cost.cumsum() // NODES_AT_ONCE)) + 1)
+        with self._evaluating(hardware) as device:
+            bank = self._encode_candidates(collator, [rounds[batch] for batch in batches], device)
+            parts = []
+            for batch in tqdm(batches, "scoring", unit="batch", leave=False, disable=None, delay=1):
+                graphs = dataset.graphs(rounds[batch])
+                if cut is not None:
+                    removed = graphs.ptr[:-1] + torch.from_numpy(cut[batch])
+                    graphs.edge_index = graphs.edge_index[:, ~torch.isin(graphs.edge_index[0], removed)]
+                parts.append(self._score_graphs(graphs, collator, bank, device))
+        return Scored.join(parts)
+
+    @contextmanager
+    def _evaluating(self, hardware: Hardware | None) -> Iterator[torch.device]:
+        """Eval mode on the given hardware, and afterwards the mode and the place that the model had."""
+        home, was_training = next(self.parameters()).device, self.training
         hardware = hardware or Hardware(home, bf16=False)
         try:
             self.to(hardware.device).eval()
             with torch.no_grad(), hardware.autocast():
-                return self._score_batches(dataset, collator, rounds, hardware.device)
+                yield hardware.device
         finally:
             self.to(home).train(was_training)
 
-    def _score_batches(
-        self, dataset: RoundDataset, collator: Collator, rounds: np.ndarray, device: torch.device
-    ) -> Scored:
-        corpus = dataset.corpus
-        cost = corpus.position[rounds] + 2 + NODES_PER_IMAGE * (np.diff(corpus.dialog_of[rounds], prepend=-1) != 0)
-        batches = np.split(rounds, np.flatnonzero(np.diff(cost.cumsum() // NODES_AT_ONCE)) + 1)
-        bank = self._encode_candidates(collator, batches, device)
-        scores, weights = [], []
-        for part in tqdm(batches, "scoring", unit="batch", leave=False, disable=None, delay=1):
-            graphs = dataset.graphs(part)
-            texts, graphs.candidates = graphs.candidates, graphs.candidates[:, :0]
-            real = texts >= 0
-            used, row = bank.row[texts[real]].unique(return_inverse=True)
-            rows = torch.full_like(texts, -1).masked_scatter(real, row)
-            candidates = moved(EncodedCandidates(bank.vectors[used], bank.tokens[used], rows), device)
-            graph = self.encode(collator(graphs).to(device))
-            inferred = self.infer(graph)
-            scores.append(Ragged.from_padded(self.score(graph, inferred, candidates).cpu().numpy(), real.numpy()))
-            edges = graphs.batch[graphs.edge_index[1]].bincount(minlength=len(part))
-            weights.append(Ragged(inferred.alpha.T.cpu().numpy(), pointers(edges.numpy())))
-        return Scored(Ragged.join(scores), Ragged.join(weights))
+    def _score_graphs(self, graphs: Batch, collator: Collator, bank: EncodedCandidates, device: torch.device) -> Scored:
+        texts, graphs.candidates = graphs.candidates, graphs.candidates[:, :0]
+        real = texts >= 0
+        used, row = bank.row[texts[real]].unique(return_inverse=True)
+        rows = torch.full_like(texts, -1).masked_scatter(real, row)
+        candidates = moved(EncodedCandidates(bank.vectors[used], bank.tokens[used], rows), device)
+        graph = self.encode(collator(graphs).to(device))
+        inferred = self.infer(graph)
+        edges = graphs.batch[graphs.edge_index[1]].bincount(minlength=len(texts))
+        attention = (graph.attention if inferred.attention is None else inferred.attention).float().cpu().numpy()
+        before_padding = attention[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
+        return Scored(
+            scores=Ragged.from_padded(self.score(graph, inferred, candidates).cpu().numpy(), real.numpy()),
+            weights=Ragged(inferred.alpha.T.cpu().numpy(), pointers(edges.numpy())),
+            attention=Ragged.from_padded(attention, before_padding),
+        )
 
     def _encode_candidates(
         self, collator: Collator, batches: list[np.ndarray], device: torch.device

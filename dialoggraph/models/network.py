@@ -69,13 +69,15 @@ class Network(nn.Module):
         graph.image_row = image_row[queries]
         regions = None if self.image_encoder is None else self.image_encoder(batch.images)
 
-        if self.fusion is not None and self.settings.fusion != "query":
-            graph.x = self.fusion(texts, regions, batch.views).to(texts.vectors.dtype).index_select(0, batch.node_view)
-        else:
-            graph.x = texts.vectors.index_select(0, text_row)
-            if self.fusion is not None:
-                fused = self.fusion(texts, regions, batch.views[:, batch.node_view[queries]])
-                graph.x = graph.x.index_copy(0, queries, fused.to(graph.x.dtype))
+        graph.x = texts.vectors.index_select(0, text_row)
+        graph.attention = graph.x.new_zeros(len(queries), 0)
+        if self.fusion is not None and self.settings.fusion == "query":
+            fused, graph.attention = self.fusion(texts, regions, batch.views[:, batch.node_view[queries]])
+            graph.x = graph.x.index_copy(0, queries, fused.to(graph.x.dtype))
+        elif self.fusion is not None:
+            fused, attention = self.fusion(texts, regions, batch.views)
+            graph.x = fused.to(graph.x.dtype).index_select(0, batch.node_view)
+            graph.attention = attention[batch.node_view[queries]]
 
         if self.cues is not None or self.overlap is not None:
             graph.words = word_sets(batch.texts.tokens)[text_row]
@@ -86,11 +88,12 @@ class Network(nn.Module):
         return graph
 
     def infer(self, graph: Data) -> Inferred:
-        state, alpha = self.reasoner(graph)
+        (state, alpha, _), attention = self.reasoner(graph), graph.attention
         if self.readout is not None:
             query = graph.x.index_select(0, query_nodes(graph))
-            state = self.readout(query, state, getattr(graph, "regions", None), graph.image_row)
-        return Inferred(state.to(graph.x.dtype), alpha)
+            state, later = self.readout(query, state, getattr(graph, "regions", None), graph.image_row)
+            attention = later if later.size(1) else attention
+        return Inferred(state.to(graph.x.dtype), alpha, attention)
 
     def score(self, graph: Data, inferred: Inferred, candidates: EncodedCandidates) -> Tensor:
         """``[B, K]`` dot products, in full precision. Candidates with the same tokens tie exactly."""

@@ -35,11 +35,12 @@ class FunctionRanker(Ranker):
         features: Features | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
+        cut: np.ndarray | None = None,
     ) -> Scored:
         texts = list(corpus.texts.raw)
         rows = [self._score(corpus, texts, round_) for round_ in tqdm(rounds, "scoring", disable=None, delay=1)]
-        no_edges = Ragged(np.zeros((0, 0)), np.zeros(len(rounds) + 1, int))
-        return Scored(Ragged(np.concatenate(rows), pointers([len(row) for row in rows])), no_edges)
+        nothing = Ragged(np.zeros((0, 0)), np.zeros(len(rounds) + 1, int))
+        return Scored(Ragged(np.concatenate(rows), pointers([len(row) for row in rows])), nothing, nothing)
 
     def _score(self, corpus: Corpus, texts: list[str], round_: int) -> np.ndarray:
         candidates = [texts[text] for text in corpus.candidates(self.task).options[round_].tolist()]

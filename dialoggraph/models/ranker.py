@@ -31,10 +31,17 @@ if TYPE_CHECKING:
 
 
 class Scored(NamedTuple):
-    """For each round, its candidates' ``scores``, and its edges' ``weights`` as ``[edges, EM steps]``."""
+    """For each round: its candidates' ``scores``, its edges' ``weights`` as ``[edges, EM steps]``, and its
+    query's ``attention`` over the image's regions. The last two are empty for a model without them.
+    """
 
     scores: Ragged
     weights: Ragged
+    attention: Ragged
+
+    @classmethod
+    def join(cls, parts: Sequence[Scored]) -> Scored:
+        return cls(*(Ragged.join(pieces) for pieces in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +80,12 @@ class Ranker(ABC):
         features: Features | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
+        cut: np.ndarray | None = None,
     ) -> Scored:
-        """Score the candidates of the given rounds; without ``hardware``, in fp32 where the model lies."""
+        """Score the candidates of the given rounds; without ``hardware``, in fp32 where the model lies.
+
+        ``cut`` names for each round a node whose edges out are removed, so that the others share its weight.
+        """
 
     def answer(self, dialog: Dialog, question: str, candidates: Sequence[str], image: Any = None) -> Prediction:
         """Rank answers to a question.
@@ -96,7 +107,7 @@ class Ranker(ABC):
         self, corpus: Corpus, round_: int, features: Features | None = None, hardware: Hardware | None = None
     ) -> Prediction:
         """Rank the candidates of one round of a corpus, with the weights between all of its nodes."""
-        scores, weights = self.score_rounds(corpus, np.array([round_]), features, hardware, edges="all")
+        scores, weights, _ = self.score_rounds(corpus, np.array([round_]), features, hardware, edges="all")
         candidates = [corpus.texts[text] for text in corpus.candidates(self.task).options[round_]]
         if not candidates:
             raise InputError.at(corpus.source, corpus.place(round_), f"it has no {self.task} candidates")
@@ -110,11 +121,14 @@ class Ranker(ABC):
             raise InputError(f"this model ranks {self.task}s; to rank {task}s, train one with --task {task}")
         record = Record(0, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])
         corpus = corpus_from_records([record], "the dialog")
-        return self.predict_round(corpus, len(dialog.history), self._features_of(image))
+        return self.predict_round(corpus, len(dialog.history), self.features_of(image))
 
-    def _features_of(self, image: Any) -> Features | None:
+    def features_of(self, image: Any) -> Features | None:
+        """A store that holds ``image``, as `answer` takes it, under the id 0."""
         if image is None or self.image_input is None:
             return None
+        if isinstance(image, Features):
+            return image
         if isinstance(image, str | os.PathLike | Image):
             if self.image_input.extractor is None:
                 raise InputError("the model does not know what made its features: pass features, not a photo")

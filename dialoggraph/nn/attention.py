@@ -1,7 +1,16 @@
 """Weighing a set of vectors, such as an image's regions or a text's words."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
+
+
+class Attended(NamedTuple):
+    """``vectors``: ``[P, H]``. ``weights``: ``[P, R]``, the attention behind them; ``[P, 0]`` if there was none."""
+
+    vectors: Tensor
+    weights: Tensor
 
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
@@ -18,7 +27,7 @@ class GuidedAttention(nn.Module):
     r"""Additive attention (Lu et al. 2016): :math:`\sum_r \mathrm{softmax}_r(w^\top \tanh(W x_r + U g)) \, x_r`.
 
     Shapes: S sets as ``items`` ``[S, R, H]`` with ``mask`` ``[S, R]``; P guides as ``guide`` ``[P, H]``, each
-    looking at the set ``which`` ``[P]``. The output is ``[P, H]``.
+    looking at the set ``which`` ``[P]``.
     """
 
     # Guides are taken in groups whose [guides, R, H] tensor fits the CPU's cache.
@@ -30,13 +39,13 @@ class GuidedAttention(nn.Module):
         self.guide = nn.Linear(channels, channels, bias=False)
         self.logit = nn.Linear(channels, 1, bias=False)
 
-    def forward(self, items: Tensor, mask: Tensor, guide: Tensor, which: Tensor) -> Tensor:
+    def forward(self, items: Tensor, mask: Tensor, guide: Tensor, which: Tensor) -> Attended:
         keys, guides = self.item(items), self.guide(guide).unsqueeze(1)
         grouped = items.is_cpu and not torch.is_grad_enabled()
         size = max(1, self.GROUP_VALUES // items[0].numel()) if grouped else len(which)
-        attended = []
+        vectors, weights = [], []
         for sets, group in zip(which.split(size), guides.split(size), strict=True):
             logits = self.logit(keys.index_select(0, sets).add_(group).tanh_()).squeeze(-1)
-            weights = masked_softmax(logits, mask[sets]).unsqueeze(1)
-            attended.append(torch.bmm(weights.to(items.dtype), items.index_select(0, sets)).squeeze(1))
-        return torch.cat(attended)
+            weights.append(masked_softmax(logits, mask[sets]))
+            vectors.append(torch.bmm(weights[-1].unsqueeze(1).to(items.dtype), items.index_select(0, sets)).squeeze(1))
+        return Attended(torch.cat(vectors), torch.cat(weights))

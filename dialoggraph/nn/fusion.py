@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dialoggraph.data.features import ImageTable
-from dialoggraph.nn.attention import GuidedAttention, masked_mean
+from dialoggraph.nn.attention import Attended, GuidedAttention, masked_mean
 from dialoggraph.nn.dropout import Dropout
 from dialoggraph.nn.text_encoder import EncodedTexts
 
@@ -32,15 +32,15 @@ class ImageEncoder(nn.Module):
 
 
 class Glimpse(nn.Module):
-    """``[P, H]``: what each guide ``[P, H]`` sees in its image ``which`` ``[P]``; the mean without ``attend``."""
+    """What each guide ``[P, H]`` sees in its image ``which`` ``[P]``; the mean without ``attend``."""
 
     def __init__(self, channels: int, attend: bool) -> None:
         super().__init__()
         self.attention = GuidedAttention(channels) if attend else None
 
-    def forward(self, regions: Regions, guide: Tensor, which: Tensor) -> Tensor:
+    def forward(self, regions: Regions, guide: Tensor, which: Tensor) -> Attended:
         if self.attention is None:
-            return masked_mean(*regions).index_select(0, which)
+            return Attended(masked_mean(*regions).index_select(0, which), guide[:, :0])
         return self.attention(*regions, guide, which)
 
 
@@ -51,7 +51,7 @@ class Fusion(nn.Module):
     ``words`` too, the text is first the mean of its word states, and the attended image then guides attention
     over them; otherwise it is the LSTM's last state throughout.
 
-    Shapes: ``views`` ``[2, P]`` pairs rows of the texts with rows of the images. The output is ``[P, H]``.
+    Shapes: ``views`` ``[2, P]`` pairs rows of the texts with rows of the images.
     """
 
     def __init__(self, channels: int, attend: bool, words: bool, dropout: float) -> None:
@@ -61,16 +61,16 @@ class Fusion(nn.Module):
         self.join = nn.Linear(2 * channels, channels)
         self.dropout = Dropout(dropout)
 
-    def forward(self, texts: EncodedTexts, regions: Regions, views: Tensor) -> Tensor:
+    def forward(self, texts: EncodedTexts, regions: Regions, views: Tensor) -> Attended:
         text_row, image_row = views
         if self.word_attention is None:
             text = texts.vectors.index_select(0, text_row)
-            image = self.glimpse(regions, text, image_row)
+            image, weights = self.glimpse(regions, text, image_row)
         else:
             words, mask = texts.words(text_row)
-            image = self.glimpse(regions, masked_mean(words, mask), image_row)
-            text = self.word_attention(words, mask, image, torch.arange(len(words), device=words.device))
-        return self.join(self.dropout(torch.cat([text, image], dim=1)))
+            image, weights = self.glimpse(regions, masked_mean(words, mask), image_row)
+            text = self.word_attention(words, mask, image, torch.arange(len(words), device=words.device)).vectors
+        return Attended(self.join(self.dropout(torch.cat([text, image], dim=1))), weights)
 
 
 class Readout(nn.Module):
@@ -85,8 +85,8 @@ class Readout(nn.Module):
         self.join = nn.Linear((2 if glimpse is None else 3) * channels, channels)
         self.dropout = Dropout(dropout)
 
-    def forward(self, query: Tensor, state: Tensor, regions: Regions | None, image_row: Tensor) -> Tensor:
-        parts = [query, state]
+    def forward(self, query: Tensor, state: Tensor, regions: Regions | None, image_row: Tensor) -> Attended:
+        image = weights = query[:, :0]
         if self.glimpse is not None:
-            parts.append(self.glimpse(regions, query + state, image_row))
-        return self.join(self.dropout(torch.cat(parts, dim=1))).tanh()
+            image, weights = self.glimpse(regions, query + state, image_row)
+        return Attended(self.join(self.dropout(torch.cat([query, state, image], dim=1))).tanh(), weights)

@@ -12,10 +12,14 @@ from dialoggraph.nn.em_conv import EMConv
 
 
 class Inferred(NamedTuple):
-    """``state``: ``[B, H]``, one for each round. ``alpha``: ``[EM steps, E]``, with no steps for a baseline."""
+    """``state``: ``[B, H]``, one for each round. ``alpha``: ``[EM steps, E]``, with no steps for a baseline.
+
+    ``attention``: ``[B, R]``, the last attention that each query paid to its image's regions, if any.
+    """
 
     state: Tensor
     alpha: Tensor
+    attention: Tensor | None = None
 
 
 def query_nodes(graph: Data) -> Tensor:
@@ -65,7 +69,7 @@ class RecurrentReasoner(nn.Module):
         nodes, earlier, place = _padded(graph)
         rounds = torch.arange(len(nodes), device=nodes.device)
         if self.attention is not None:
-            recalled = self.attention(nodes, earlier, graph.x.index_select(0, query_nodes(graph)), rounds)
+            recalled = self.attention(nodes, earlier, graph.x.index_select(0, query_nodes(graph)), rounds).vectors
             is_query = torch.arange(nodes.size(1), device=nodes.device) == place.unsqueeze(1)
             nodes = nodes + is_query.unsqueeze(2) * recalled.unsqueeze(1)
         # Autocast would give this LSTM fp16 on a GPU, and raise on a CPU without bf16.

@@ -115,3 +115,29 @@ def test_an_image_without_regions_gives_finite_scores(model, read):
     blank = dg.open_features({record["image_id"]: np.zeros((2, FEATURES.width)) for record in RECORDS})
     corpus = read()
     assert np.isfinite(model.score_rounds(corpus, corpus.ranked_rounds(model.task), blank).scores.values).all()
+
+
+def test_a_conversation_scores_as_from_scratch_and_encodes_each_text_once(model):
+    image, candidates, encoded = FEATURES.read(["101"]).regions[0], ["yes", "no it is a cat", "two"], []
+    chat = model.converse("a dog on a bus", candidates, image)
+    for question in ("is it big", "is there a man", "is the bus red"):
+        with model.text_encoder.register_forward_pre_hook(lambda _, table: encoded.append(len(table[0].tokens))):
+            live = chat.answer(question) if model.task == "answer" else chat.next_question()
+        if model.task == "answer":
+            scratch = model.answer(chat.dialog, question, candidates, image)
+        else:
+            scratch = model.next_question(chat.dialog, candidates, image)
+        np.testing.assert_allclose(live.probabilities, scratch.probabilities, atol=1e-6)
+        chat.add(question, "big")
+    questions = 3 * (model.task == "answer")
+    assert sum(encoded) == len(candidates) + 1 + questions + 2
+
+
+def test_attention_covers_the_real_regions_where_a_model_attends(model, read):
+    corpus, settings = read(), model.settings
+    rounds = corpus.ranked_rounds(model.task)
+    attention = model.score_rounds(corpus, rounds, FEATURES).attention
+    attends = model.image_input is not None and ("coattention" in settings.fusion or settings.readout == "attention")
+    regions = FEATURES.read([corpus.image_keys[dialog] for dialog in corpus.dialog_of[rounds]]).mask.sum(1)
+    assert attention.lengths.tolist() == (regions * attends).tolist()
+    assert attention.values.sum() == pytest.approx(len(rounds) * attends)
