@@ -3,12 +3,13 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 import dialoggraph as dg
 from dialoggraph.cli import main
 from dialoggraph.data.scenes import make_scenes, write_scenes
-from tests.samples import TINY
+from tests.samples import TINY, WORDS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -54,6 +55,20 @@ def trained(scenes, tmp_path_factory):
         **TINY,
     )
     return out
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a Hugging Face text encoder with random weights."""
+    import transformers
+
+    folder = tmp_path_factory.mktemp("bert")
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, "okapi", "gnu"]
+    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    torch.manual_seed(0)
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    return str(folder)
 
 
 @pytest.fixture

@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_validation(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the model folder to write")
     parser.add_argument("--task", choices=("answer", "question"), help="what to rank (default: answer)")
-    parser.add_argument("--preset", metavar="NAME", help="plus (default), paper, lf, lf-att, hre, hrea, mn, mn-att")
+    parser.add_argument(
+        "--preset", metavar="NAME", help="plus (default), pretrained, paper, lf, lf-att, hre, hrea, mn, mn-att"
+    )
     parser.add_argument("--small", action="store_true", help="a size and a schedule for a CPU")
     parser.add_argument("--config", metavar="YAML", help="settings, which override the preset; flags override both")
     parser.add_argument("--graph", choices=("learned", "constant"), help="constant gives all edges equal weights")

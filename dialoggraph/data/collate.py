@@ -50,14 +50,30 @@ def moved(value: Any, device: torch.device) -> Any:
     return type(value)(*(moved(part, device) for part in value)) if hasattr(value, "_fields") else value
 
 
-class Collator:
-    """The ``collate_fn`` for torch's DataLoader over a `RoundDataset`. It also takes a ready Batch."""
+class SentenceVectors(NamedTuple):
+    """A frozen encoder's ``vectors``, and each passage's ``row`` in them."""
 
-    def __init__(self, corpus: Corpus, tokenizer: Tokenizer, features: Features | None = None) -> None:
+    vectors: np.ndarray
+    row: np.ndarray
+
+
+class Collator:
+    """The ``collate_fn`` for torch's DataLoader over a `RoundDataset`. It also takes a ready Batch.
+
+    With ``spelled``, tables carry their words for a pretrained encoder, which may know those that the
+    tokenizer does not. Setting ``sentence_vectors`` spares that encoder its work.
+    """
+
+    def __init__(
+        self, corpus: Corpus, tokenizer: Tokenizer, features: Features | None = None, spelled: bool = False
+    ) -> None:
         if features is not None:
             features.check_covers(corpus)
         self.corpus, self.features = corpus, features
-        self._token_of_word = tokenizer.ids(corpus.texts.lexicon)
+        lexicon = list(corpus.texts.lexicon)
+        self._token_of_word = tokenizer.distinct_ids(lexicon) if spelled else tokenizer.ids(lexicon)
+        self.spelling = dict(zip(self._token_of_word.tolist(), lexicon, strict=True)) if spelled else None
+        self.sentence_vectors: SentenceVectors | None = None
 
     def __call__(self, rounds: Sequence[Data] | Batch) -> RoundBatch:
         graphs = rounds if isinstance(rounds, Batch) else Batch.from_data_list(list(rounds))
@@ -82,7 +98,10 @@ class Collator:
     def text_table(self, passages: np.ndarray) -> tuple[TextTable, np.ndarray]:
         """The table of the distinct texts among ``passages``, and each passage's row in it."""
         distinct, position = np.unique(passages, return_inverse=True)
-        table, row = TextTable.of(self.tokens(distinct))
+        table, row = TextTable.of(self.tokens(distinct), self.spelling)
+        if (known := self.sentence_vectors) is not None:
+            one_of_each = distinct[np.unique(row, return_index=True)[1]]
+            table = table._replace(sentence_vectors=torch.from_numpy(known.vectors[known.row[one_of_each]]))
         return table, row[position]
 
     def _image_table(self, dialogs: np.ndarray) -> tuple[ImageTable | None, np.ndarray]:

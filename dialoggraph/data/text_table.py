@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,15 +51,23 @@ class TextTable(NamedTuple):
         tokens: ``[T, L]`` token ids, padded with 0.
         path: ``[T, L]``: the tree node that each token ends.
         end: ``[T]``: the tree node of each whole text.
+        spelling: for a pretrained encoder, the word behind each token.
+        sentence_vectors: ``[T, D]``, that encoder's output, where it is known beforehand.
     """
 
     tokens: Tensor
     path: Tensor
     end: Tensor
     tree: PrefixTree
+    spelling: dict[int, str] | None = None
+    sentence_vectors: Tensor | None = None
+
+    def sentences(self) -> list[str]:
+        spelling = self.spelling or {}
+        return [" ".join(spelling[token] for token in row if token) for row in self.tokens.tolist()]
 
     @classmethod
-    def of(cls, texts: Ragged) -> tuple[TextTable, np.ndarray]:
+    def of(cls, texts: Ragged, spelling: Mapping[int, str] | None = None) -> tuple[TextTable, np.ndarray]:
         """The table of non-empty token sequences, and each one's row in it. Their order does not matter."""
         tokens, lengths = texts.padded(0), texts.lengths
         base = int(tokens.max()) + 1
@@ -74,7 +83,9 @@ class TextTable(NamedTuple):
             count += len(level)
         end, first, row = np.unique(path[np.arange(len(path)), lengths - 1], return_index=True, return_inverse=True)
         columns = torch.from_numpy(tokens[first]), torch.from_numpy(path[first]), torch.from_numpy(end)
-        return cls(*columns, _tree(levels)), row
+        tree = _tree(levels)
+        used = None if spelling is None else {token: spelling[token] for token in tree.words.tolist()}
+        return cls(*columns, tree, used), row
 
 
 def _tree(levels: list[tuple[np.ndarray, np.ndarray]]) -> PrefixTree:

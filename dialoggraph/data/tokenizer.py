@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -41,6 +42,10 @@ class Tokenizer:
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
         return np.array([self._ids.get(word, UNKNOWN) for word in words], np.int64)
+
+    def distinct_ids(self, words: Iterable[str]) -> np.ndarray:
+        """As `ids`, but each unknown word gets an id of its own beyond the vocabulary."""
+        return np.array([self._ids.get(word) or len(self) + crc32(word.encode()) for word in words], np.int64)
 
     def encode(self, text: str) -> list[int]:
         """

@@ -1,6 +1,7 @@
 """The model folder: config.json, tokenizer.json and model.safetensors. Nothing in it is unpickled."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 from safetensors import SafetensorError, safe_open
@@ -12,9 +13,11 @@ from dialoggraph.data.json_files import decode, first_bytes, read_json_bytes
 from dialoggraph.data.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.nn.sentence_encoder import SentenceEncoder
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = FILES = "config.json", "tokenizer.json", "model.safetensors"
+SENTENCE_ENCODER = "sentence_encoder"
 
 
 class Versioned(msgspec.Struct):
@@ -52,6 +55,14 @@ def write(path: StrPath, config: Config, tokenizer: Tokenizer, network: nn.Modul
     write_tensors(Path(path) / WEIGHTS, network.state_dict())
     tokenizer.save(Path(path) / TOKENIZER)
     write_bytes(Path(path) / CONFIG, msgspec.json.format(msgspec.json.encode(config)) + b"\n")
+
+
+def write_sentence_encoder(path: StrPath, encoder: SentenceEncoder) -> None:
+    """Its configuration and tokenizer. Its weights are among the model's."""
+    with TemporaryDirectory() as scratch:
+        encoder.describe_in(Path(scratch))
+        for file in Path(scratch).iterdir():
+            write_bytes(Path(path) / SENTENCE_ENCODER / file.name, file.read_bytes())
 
 
 def read_description(path: StrPath) -> tuple[Config, Tokenizer]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from dialoggraph.models.network import EncodedCandidates, Network
 from dialoggraph.models.ranker import Ranker, Scored
 from dialoggraph.models.settings import ImageInput, ModelSettings
 from dialoggraph.nn.remembering import RememberingEncoder
+from dialoggraph.nn.sentence_encoder import SentenceEncoder
 
 # Scoring goes in batches of about 32 ten-round dialogs, however long the dialogs are.
 NODES_AT_ONCE, NODES_PER_IMAGE = 3000, 30
@@ -35,19 +37,32 @@ TEXTS_AT_ONCE = 4096
 
 
 class Model(Network, Ranker):
-    def __init__(self, settings: ModelSettings, tokenizer: Tokenizer, image_input: ImageInput | None = None) -> None:
-        super().__init__(settings, len(tokenizer), image_input.width if image_input else None)
+    def __init__(
+        self,
+        settings: ModelSettings,
+        tokenizer: Tokenizer,
+        image_input: ImageInput | None = None,
+        sentence_encoder: SentenceEncoder | None = None,
+    ) -> None:
+        if settings.pretrained is not None and sentence_encoder is None:
+            sentence_encoder = SentenceEncoder.pretrained(settings.pretrained, settings.fine_tune)
+        super().__init__(settings, len(tokenizer), image_input.width if image_input else None, sentence_encoder)
         self.task, self.tokenizer, self.image_input = settings.task, tokenizer, image_input
 
     @classmethod
     def load(cls, path: StrPath) -> Model:
         config, tokenizer = folder.read_description(path)
+        settings, sentence_encoder = config.settings, None
+        if settings.pretrained is not None:
+            sentence_encoder = SentenceEncoder.described_in(Path(path) / folder.SENTENCE_ENCODER, settings.fine_tune)
         with torch.device("meta"):
-            model = cls(config.settings, tokenizer, config.image)
+            model = cls(settings, tokenizer, config.image, sentence_encoder)
         folder.read_weights(path, model)
         return model.eval()
 
     def save(self, path: StrPath) -> None:
+        if self.text_encoder.sentence_encoder is not None:
+            folder.write_sentence_encoder(path, self.text_encoder.sentence_encoder)
         folder.write(path, folder.Config(folder.FORMAT_VERSION, self.settings, self.image_input), self.tokenizer, self)
 
     def converse(self, caption: str, candidates: Sequence[str], image: Any = None) -> Conversation:
@@ -62,9 +77,9 @@ class Model(Network, Ranker):
 
     def collator(self, corpus: Corpus, features: Features | None = None) -> Collator:
         """The collator for `dataset`, once the features are known to be of this model's kind."""
-        known = self.image_input
+        known, spelled = self.image_input, self.settings.pretrained is not None
         if known is None:
-            return Collator(corpus, self.tokenizer)
+            return Collator(corpus, self.tokenizer, None, spelled)
         if features is None:
             raise InputError(f"the model needs image features, {known.width} wide, for {corpus.source}")
         if features.width != known.width:
@@ -73,7 +88,7 @@ class Model(Network, Ranker):
         if features.extractor and known.extractor and features.extractor != known.extractor:
             cause = f"the features come from {features.extractor}, but the model's extractor is {known.extractor}"
             raise InputError.at(features.source, None, cause)
-        return Collator(corpus, self.tokenizer, features)
+        return Collator(corpus, self.tokenizer, features, spelled)
 
     def score_rounds(
         self,
@@ -140,7 +155,7 @@ class Model(Network, Ranker):
         vectors = []
         for start in range(0, len(tokens), TEXTS_AT_ONCE):
             part = tokens[start : start + TEXTS_AT_ONCE]
-            table, rows = TextTable.of(Ragged.from_padded(part, part != PAD))
+            table, rows = TextTable.of(Ragged.from_padded(part, part != PAD), collator.spelling)
             vectors.append(self.text_encoder(moved(table, device)).vectors[rows])
         row = np.zeros(len(used), np.int64)
         row[used] = position.ravel()

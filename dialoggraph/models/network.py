@@ -18,6 +18,7 @@ from dialoggraph.nn.reasoners import (
     RecurrentReasoner,
     query_nodes,
 )
+from dialoggraph.nn.sentence_encoder import SentenceEncoder
 from dialoggraph.nn.text_encoder import TextEncoder
 from dialoggraph.nn.word_overlap import EdgeCues, OverlapScore, word_sets
 
@@ -40,12 +41,18 @@ class Output(NamedTuple):
 class Network(nn.Module):
     """Modules that a setting leaves out are None. Without ``image_width`` the network is text-only."""
 
-    def __init__(self, settings: ModelSettings, vocabulary: int, image_width: int | None) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        vocabulary: int,
+        image_width: int | None,
+        sentence_encoder: SentenceEncoder | None = None,
+    ) -> None:
         super().__init__()
         self.settings = s = settings
         size, sees = s.hidden_size, image_width is not None
         self.text_encoder = TextEncoder(
-            vocabulary, s.word_size, size, s.layers, s.dropout, s.word_dropout, s.bag_of_words
+            vocabulary, s.word_size, size, s.layers, s.dropout, s.word_dropout, s.bag_of_words, sentence_encoder
         )
         self.image_encoder = None if image_width is None else ImageEncoder(image_width, size)
         self.fusion = _fusion(s) if sees else None
@@ -79,10 +86,11 @@ class Network(nn.Module):
             graph.x = fused.to(graph.x.dtype).index_select(0, batch.node_view)
             graph.attention = attention[batch.node_view[queries]]
 
+        embeddings = self.text_encoder.embedding.weight
         if self.cues is not None or self.overlap is not None:
-            graph.words = word_sets(batch.texts.tokens)[text_row]
+            graph.words = word_sets(batch.texts.tokens, len(embeddings))[text_row]
         if self.cues is not None:
-            graph.edge_attr = self.cues(graph, self.text_encoder.embedding.weight)
+            graph.edge_attr = self.cues(graph, embeddings)
         graph.regions = regions
         graph.candidates = EncodedCandidates(texts.vectors, batch.texts.tokens, batch.candidate_row)
         return graph
@@ -101,7 +109,9 @@ class Network(nn.Module):
             scores = inferred.state @ candidates.vectors.T
             if self.overlap is not None:
                 embeddings = self.text_encoder.embedding.weight
-                scores = scores + self.overlap(graph, inferred, embeddings, word_sets(candidates.tokens))
+                scores = scores + self.overlap(
+                    graph, inferred, embeddings, word_sets(candidates.tokens, len(embeddings))
+                )
         return scores.gather(1, candidates.row.clamp_min(0)).masked_fill(candidates.row < 0, -torch.inf)
 
 

@@ -19,6 +19,8 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     hidden_size: Size = 512
     layers: Annotated[int, Meta(ge=1, le=16)] = 2
     bag_of_words: bool = False
+    pretrained: str | None = None
+    fine_tune: bool = False
     dropout: Share = 0.5
     word_dropout: Share = 0.0
 

@@ -22,7 +22,7 @@ class RememberingEncoder(nn.Module):
         tokens = table.tokens.cpu().numpy()
         keys = [row[row != PAD].tobytes() for row in tokens]
         if new := [row for row, key in enumerate(keys) if key not in self._known]:
-            part, rows = TextTable.of(Ragged.from_padded(tokens[new], tokens[new] != PAD))
+            part, rows = TextTable.of(Ragged.from_padded(tokens[new], tokens[new] != PAD), table.spelling)
             encoded = self.encoder(moved(part, table.tokens.device))
             words, real = encoded.words(torch.from_numpy(rows))
             for number, row in enumerate(new):

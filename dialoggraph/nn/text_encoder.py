@@ -6,9 +6,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dialoggraph.data.text_table import TextTable
-from dialoggraph.data.tokenizer import PAD
+from dialoggraph.data.tokenizer import PAD, UNKNOWN
 from dialoggraph.nn.dropout import Dropout
+from dialoggraph.nn.sentence_encoder import SentenceEncoder
 from dialoggraph.nn.tree_lstm import tree_lstm
+
+
+def in_vocabulary(tokens: Tensor, vocabulary: int) -> Tensor:
+    return tokens.masked_fill(tokens >= vocabulary, UNKNOWN)
 
 
 class EncodedTexts(NamedTuple):
@@ -28,6 +33,7 @@ class TextEncoder(nn.Module):
     """Word embeddings and an LSTM, whose last state stands for the text.
 
     With ``bag_of_words`` a projection of the mean embedding is added, and the sum is layer-normalised.
+    A projection of a pretrained ``sentence_encoder``'s vector is added likewise.
     In training, texts that share a word or a prefix share its dropout mask.
     """
 
@@ -40,6 +46,7 @@ class TextEncoder(nn.Module):
         dropout: float = 0.0,
         word_dropout: float = 0.0,
         bag_of_words: bool = False,
+        sentence_encoder: SentenceEncoder | None = None,
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, word_size, padding_idx=PAD)
@@ -47,10 +54,14 @@ class TextEncoder(nn.Module):
         self.word_dropout, self.dropout = Dropout(word_dropout), Dropout(dropout)
         self.bag = nn.Linear(word_size, hidden_size) if bag_of_words else None
         self.norm = nn.LayerNorm(hidden_size) if bag_of_words else nn.Identity()
+        self.sentence_encoder = sentence_encoder
+        if sentence_encoder is not None:
+            size = sentence_encoder.size
+            self.sentence = nn.Sequential(nn.LayerNorm(size), Dropout(word_dropout), nn.Linear(size, hidden_size))
 
     def forward(self, table: TextTable) -> EncodedTexts:
         tree = table.tree
-        states = words = self.word_dropout(self.embedding(tree.words))
+        states = words = self.word_dropout(self.embedding(in_vocabulary(tree.words, len(self.embedding.weight))))
         for layer, (w_ih, w_hh, b_ih, b_hh) in enumerate(self.lstm.all_weights):
             inputs = self.dropout(states) if layer else states
             states = tree_lstm(inputs, tree, w_ih, w_hh, b_ih + b_hh, by_word=layer == 0)
@@ -59,4 +70,8 @@ class TextEncoder(nn.Module):
             word = tree.word[table.path].masked_fill(table.tokens == PAD, len(words))
             mean = F.embedding_bag(word, F.pad(words, (0, 0, 0, 1)), mode="mean", padding_idx=len(words))
             vectors = vectors + self.bag(mean)
+        if self.sentence_encoder is not None:
+            known = table.sentence_vectors
+            sentences = self.sentence_encoder(table.sentences()) if known is None else known
+            vectors = vectors + self.sentence(sentences.to(words.dtype))
         return EncodedTexts(self.norm(vectors), states, table)

@@ -7,11 +7,12 @@ from torch_geometric.data import Data
 
 from dialoggraph.data.tokenizer import PAD, UNKNOWN
 from dialoggraph.nn.reasoners import Inferred, query_nodes
+from dialoggraph.nn.text_encoder import in_vocabulary
 
 
-def word_sets(tokens: Tensor) -> Tensor:
+def word_sets(tokens: Tensor, vocabulary: int) -> Tensor:
     """``[T, L]`` tokens, with repeats and unknown words turned into padding."""
-    ordered = tokens.sort(dim=1).values
+    ordered = in_vocabulary(tokens, vocabulary).sort(dim=1).values
     repeated = F.pad(ordered[:, 1:] == ordered[:, :-1], (1, 0))
     return ordered.masked_fill(repeated | (ordered == UNKNOWN), PAD)
 

@@ -52,7 +52,7 @@ def load_checkpoint(path: Path, wanted: Progress, modules: nn.Module, optimizer:
         modules.load_state_dict(below("weights/"))
     except RuntimeError as error:
         raise InputError.at(path, None, f"its weights do not fit: {str(error).splitlines()[1].strip()}") from None
-    states = enumerate(below(f"optimizer/{name}/") for name, _ in modules.named_parameters())
+    states = enumerate(below(f"optimizer/{name}/") for group in optimizer.param_groups for name in group["param_names"])
     optimizer.load_state_dict(optimizer.state_dict() | {"state": {row: state for row, state in states if state}})
     return progress
 

@@ -32,6 +32,10 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def loss_weights(self) -> dict[str, float]: ...
 
+    def rate_share(self, parameter: str) -> float:
+        """The share of the learning rate for the parameter of this name."""
+        return 1.0
+
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write what was trained as a model folder."""

@@ -17,17 +17,19 @@ from dialoggraph.training.settings import RunSettings, TrainingSettings
 MAX_CONFIG_BYTES = 2**16
 
 _ONE_CYCLE = {"schedule": "one-cycle", "weight_decay": 0.05, "clip_norm": 5.0}
+_PLUS = {
+    "bag_of_words": True,
+    "fusion": "none",
+    "readout": "attention",
+    "word_overlap": True,
+    "link": "cued",
+    "link_weight": 0.3,
+    "dropout": 0.2,
+    **_ONE_CYCLE,
+}
 PRESETS: dict[str, dict[str, Any]] = {
-    "plus": {
-        "bag_of_words": True,
-        "fusion": "none",
-        "readout": "attention",
-        "word_overlap": True,
-        "link": "cued",
-        "link_weight": 0.3,
-        "dropout": 0.2,
-        **_ONE_CYCLE,
-    },
+    "plus": _PLUS,
+    "pretrained": _PLUS | {"pretrained": "sentence-transformers/all-MiniLM-L6-v2"},
     "paper": {},
     "lf": {"fusion": "none", "reasoner": "joined", "readout": "concat"},
     "lf-att": {"fusion": "none", "reasoner": "joined", "readout": "attention"},

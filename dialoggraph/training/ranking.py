@@ -14,9 +14,11 @@ from dialoggraph.data.corpus import ABSENT, Corpus
 from dialoggraph.data.features import Features
 from dialoggraph.data.pronouns import rewrite_with_pronouns
 from dialoggraph.errors import InputError
+from dialoggraph.hardware import Hardware
 from dialoggraph.models.model import Model
 from dialoggraph.training.objective import Objective
 from dialoggraph.training.ranking_batches import RankingBatch, RankingBatches
+from dialoggraph.training.sentence_cache import sentence_vectors
 from dialoggraph.training.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ class RankingObjective(Objective):
         features: Features | None,
         settings: TrainingSettings,
         relevance: dict[int, np.ndarray] | None = None,
+        hardware: Hardware | None = None,
     ) -> None:
         super().__init__()
         self.model = model
@@ -54,13 +57,20 @@ class RankingObjective(Objective):
             self._weights["link_loss"] = settings.link_weight
             texts, rewrites = rewrite_with_pronouns(corpus)
             corpus = replace(corpus, texts=texts)
+        collator, encoder = model.collator(corpus, features), model.text_encoder.sentence_encoder
+        if encoder is not None and not encoder.fine_tune and model.settings.reasoner != "joined":
+            collator.sentence_vectors = sentence_vectors(encoder, corpus, hardware or Hardware.choose("cpu"))
+        self._pretrained_rate = settings.pretrained_rate
         self.make_batch = RankingBatches(
-            model.dataset(corpus), model.collator(corpus, features), settings.negative_share, relevance or {}, rewrites
+            model.dataset(corpus), collator, settings.negative_share, relevance or {}, rewrites
         )
 
     @property
     def loss_weights(self) -> dict[str, float]:
         return self._weights
+
+    def rate_share(self, parameter: str) -> float:
+        return self._pretrained_rate if ".sentence_encoder." in parameter else 1.0
 
     def forward(self, batch: RankingBatch, epoch: int) -> dict[str, Tensor]:
         graphs = batch.rounds.graphs

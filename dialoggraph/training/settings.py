@@ -16,6 +16,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     batch_size: Count = 32
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
     learning_rate: Annotated[float, Meta(gt=0, le=1e30)] = 1e-3
+    pretrained_rate: Annotated[float, Meta(gt=0, le=1)] = 0.02
     schedule: Literal["exponential", "one-cycle"] = "exponential"
     weight_decay: Weight = 0.0
     clip_norm: Annotated[float, Meta(gt=0)] | None = None

@@ -49,8 +49,13 @@ class Trainer:
     def __post_init__(self) -> None:
         settings = self.progress.training
         self.objective.to(self.hardware.device)
-        self.parameters = list(self.objective.parameters())
-        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=settings.weight_decay, fused=True)
+        named = {name: p for name, p in self.objective.named_parameters() if p.requires_grad}
+        self.parameters = list(named.values())
+        groups = [
+            {"params": [item for item in named.items() if self.objective.rate_share(item[0]) == share], "share": share}
+            for share in sorted(set(map(self.objective.rate_share, named)))
+        ]
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
         self.schedule = Schedule(self.objective.dialogs, settings.batch_size, settings.seed)
         self.steps = settings.epochs * self.schedule.steps_per_epoch
         self._interrupted = threading.Event()
@@ -125,7 +130,8 @@ class Trainer:
 
         if settings.clip_norm is not None:
             torch.nn.utils.clip_grads_with_norm_(self.parameters, settings.clip_norm, norm)
-        self.optimizer.param_groups[0]["lr"] = settings.rate_at(progress.step, self.steps)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["share"] * settings.rate_at(progress.step, self.steps)
         self.optimizer.step()
         progress.step += 1
         loss = sum(weights[name] * value for name, value in named.items())

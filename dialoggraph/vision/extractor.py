@@ -56,7 +56,7 @@ def load_extractor(name: str, device: str = "auto", precision: Precision = "fp32
     try:
         library = import_module(f"dialoggraph.vision.backbones.from_{parsed.library}")
     except ModuleNotFoundError as error:
-        raise InputError(f"backbone {name} needs {error.name}: pip install 'dialoggraph[pretrained]'") from None
+        raise InputError(f"backbone {name} needs {error.name}: install the `pretrained` extra") from None
     try:
         backbone = library.load(parsed)
     except Exception as error:  # the three libraries and the Hub client share no error type

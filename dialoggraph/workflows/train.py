@@ -78,7 +78,7 @@ def train(
         torch.default_generator.manual_seed(chosen.training.seed)
         model = _new_model(chosen.model, corpus, store, start)
         validate = _validation(model, val_dialogs, store if val_features is None else val_features, device, precision)
-        objective = RankingObjective(model, corpus, store, chosen.training, relevance)
+        objective = RankingObjective(model, corpus, store, chosen.training, relevance, hardware)
         progress = Progress(FORMAT_VERSION, chosen.model, chosen.training, objective.fingerprint)
         trainer = Trainer(objective, progress, chosen.run, hardware, processes, folder.path, validate, folder.report)
         log.info(
@@ -107,7 +107,7 @@ def _new_model(settings: ModelSettings, corpus: Corpus, features: Features | Non
         return Model(settings, Tokenizer.fit(corpus, settings.min_count), image)
     if features is not None and start.image_input is None:
         raise InputError.at(features.source, None, "the model to start from is text-only and cannot take features")
-    model = Model(settings, start.tokenizer, start.image_input)
+    model = Model(settings, start.tokenizer, start.image_input, start.text_encoder.sentence_encoder)
     model.load_state_dict(start.state_dict())
     return model
 

@@ -13,6 +13,7 @@ from dialoggraph.training.presets import PRESETS
 from tests.samples import random_features, random_records, untrained, whole_batch, write_json
 
 KINDS = {name: {"preset": name} for name in PRESETS} | {
+    "fine-tuned": {"preset": "pretrained", "fine_tune": True},
     "words": {"fusion": "word-coattention"},
     "constant": {"graph": "constant"},
     "no-iteration": {"em_steps": 0},
@@ -28,7 +29,10 @@ FEATURES = random_features(RECORDS)
 
 @pytest.fixture(params=KINDS)
 def model(request):
-    return untrained(**KINDS[request.param])
+    kind = KINDS[request.param]
+    if kind.get("preset") == "pretrained":
+        kind = kind | {"pretrained": request.getfixturevalue("tiny_bert")}
+    return untrained(**kind)
 
 
 @pytest.fixture
@@ -77,7 +81,9 @@ def test_history_matters_unless_there_are_no_steps(model, read):
 def test_every_parameter_gets_a_gradient(model, read):
     batch = whole_batch(model.train(), read(), FEATURES)
     F.cross_entropy(model(batch).scores, batch.graphs.y).backward()
-    idle = {name for name, p in model.named_parameters() if p.grad is None or not p.grad.any()}
+    trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+    idle = {name for name, p in trained.items() if p.grad is None or not p.grad.any()}
+    assert any("sentence_encoder" in name for name in trained) == model.settings.fine_tune
     skipped_layer = {name for name, _ in model.named_parameters() if name.startswith("reasoner.")}
     assert idle == (skipped_layer if model.settings.em_steps == 0 else set())
 

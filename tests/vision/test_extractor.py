@@ -123,7 +123,7 @@ def test_a_wrong_name_lists_the_right_ones(name, message):
 def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     monkeypatch.delitem(sys.modules, "dialoggraph.vision.backbones.from_timm", raising=False)
-    with pytest.raises(InputError, match=r"dialoggraph\[pretrained\]"):
+    with pytest.raises(InputError, match="`pretrained` extra"):
         load_extractor("timm/vgg16.tv_in1k")
 
 

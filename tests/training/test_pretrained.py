@@ -1,0 +1,65 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import dialoggraph as dg
+from dialoggraph.hardware import Hardware
+from dialoggraph.nn.sentence_encoder import SentenceEncoder
+from dialoggraph.training.ranking import RankingObjective
+from dialoggraph.training.schedule import Share
+from dialoggraph.training.settings import TrainingSettings
+from tests.samples import TINY, random_records, untrained, whole_batch, write_json
+
+ASK = dg.Dialog("a dog"), "is it big", ["an okapi", "a okapi", "a gnu"]
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return dg.read_dialogs(write_json(tmp_path / "d.json", random_records([3, 1, 4], longest=30)))
+
+
+def test_cached_vectors_give_the_encoders_scores_and_are_computed_once(tiny_bert, corpus, monkeypatch):
+    model = untrained("pretrained", images=False, pretrained=tiny_bert)
+    expected = model(whole_batch(model, corpus, None)).scores
+    for _ in range(2):
+        objective = RankingObjective(model, corpus, None, TrainingSettings(), hardware=Hardware.choose("cpu", "fp32"))
+        monkeypatch.setattr(SentenceEncoder, "forward", None)
+        batch = objective.make_batch(Share(np.arange(3), np.arange(3), 0, 0))
+        torch.testing.assert_close(model(batch.rounds).scores, expected, atol=5e-3, rtol=0)
+
+
+def test_the_encoder_tells_apart_words_that_the_vocabulary_lacks(tiny_bert):
+    plain = untrained("plus", images=False).answer(*ASK).probabilities
+    knowing = untrained("pretrained", images=False, pretrained=tiny_bert).answer(*ASK).probabilities
+    assert plain[1] == plain[2]
+    assert knowing[1] != knowing[2]
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_run_resumes_and_its_folder_needs_no_other(tiny_bert, corpus, tmp_path, fine_tune):
+    source = shutil.copytree(tiny_bert, tmp_path / "bert")
+    settings = TINY | {"preset": "pretrained", "pretrained": str(source), "fine_tune": fine_tune, "device": "cpu"}
+    model = dg.train(corpus, tmp_path / "whole", **settings)
+    dg.train(corpus, tmp_path / "parts", max_steps=1, **settings)
+    dg.train(corpus, tmp_path / "parts", resume=True, **settings)
+    start = SentenceEncoder.pretrained(tiny_bert, False).eval()
+    shutil.rmtree(source)
+    loaded = dg.load(tmp_path / "parts", device="cpu")
+    np.testing.assert_array_equal(loaded.answer(*ASK).probabilities, model.answer(*ASK).probabilities)
+    assert torch.equal(loaded.text_encoder.sentence_encoder(["a dog"]), start(["a dog"])) != fine_tune
+
+
+def test_a_missing_encoder_is_named(tmp_path):
+    with pytest.raises(dg.InputError, match=r"text encoder .* cannot be loaded"):
+        untrained("pretrained", pretrained=str(tmp_path))
+
+
+@pytest.mark.pretrained
+def test_minilm_puts_like_answers_close_whatever_the_batch():
+    encoder = untrained("pretrained").text_encoder.sentence_encoder
+    texts = ["it is a small puppy on the grass", "a dog", "the sky is cloudy"]
+    vectors = encoder(texts)
+    torch.testing.assert_close(vectors[1], encoder(texts[1:2])[0], atol=1e-4, rtol=0)
+    assert torch.cosine_similarity(vectors[0], vectors[1], dim=0) > torch.cosine_similarity(*vectors[1:], dim=0) + 0.2
