@@ -21,6 +21,8 @@ MAX_IMAGES = 10**7
 MAX_VALUES_PER_IMAGE = 2**23
 # In a compressed file one chunk holds parts of many rows, and should be unpacked once.
 _CHUNK_CACHE = {"rdcc_nbytes": 2**28, "rdcc_nslots": 100_003}
+# How far a box may reach past the photo's edge, as a share of its side.
+_BOX_OVERHANG = 0.02
 
 FeatureSource = Features | StrPath | Mapping[ImageId, Any]
 
@@ -52,6 +54,11 @@ def reporting_damage(path: StrPath, place: str | None = None) -> Iterator[None]:
         raise InputError.at(path, place, f"it is damaged ({error})") from None
 
 
+def _holds_numbers(file: h5py.File, name: str, shape: tuple[int, ...]) -> bool:
+    dataset = file.get(name)
+    return isinstance(dataset, h5py.Dataset) and dataset.shape == shape and dataset.dtype.kind in "fiu"
+
+
 class FeatureFile(Features):
     """An HDF5 file with ``features`` and their ids, or with ``images_<split>`` in the order of a params JSON."""
 
@@ -65,6 +72,7 @@ class FeatureFile(Features):
                 raise self._error(", ".join(ids_of), "these datasets hold images of different shapes")
             ((self.regions, self.width, self._channels_first),) = shapes
             self._names = list(ids_of)
+            self.grid_side = math.isqrt(self.regions) if file[self._names[0]].ndim == 4 else None
             self._starts = pointers([len(listed) for listed in ids_of.values()])
             self._rows = rows_by_key((name for listed in ids_of.values() for name in listed), self.source)
             self._counts = self._box_counts(file) if "num_boxes" in file else None
@@ -73,6 +81,20 @@ class FeatureFile(Features):
 
     def keys(self) -> Collection[str]:
         return self._rows
+
+    def boxes(self, key: str) -> np.ndarray | None:
+        row, images = self._rows[key], len(self._rows)
+        with reporting_damage(self.source, f"boxes, image {key}"), open_hdf5(self.source) as file:
+            if not _holds_numbers(file, "boxes", (images, self.regions, 4)):
+                return None
+            boxes = self._unpadded(file["boxes"][row], row).astype(float)
+            sides = ("image_w", "image_h")
+            if (boxes > _BOX_OVERHANG + 1).any() and all(_holds_numbers(file, side, (images,)) for side in sides):
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    boxes /= np.tile([file[side][row] for side in sides], 2)
+        # Pixels of an unknown size fail this: detectors often work on a resized photo.
+        inside = ((boxes >= -_BOX_OVERHANG) & (boxes <= 1 + _BOX_OVERHANG)).all()
+        return boxes.clip(0, 1) if inside and boxes.any() and (boxes[:, 2:] >= boxes[:, :2]).all() else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_opened": None}
@@ -86,6 +108,9 @@ class FeatureFile(Features):
         with reporting_damage(self.source, f"image {key}"):
             stored = self._opened[1][part][row - self._starts[part]]
         regions = stored.reshape(self.width, -1).T if self._channels_first else stored.reshape(-1, self.width)
+        return self._unpadded(regions, row)
+
+    def _unpadded(self, regions: np.ndarray, row: int) -> np.ndarray:
         return regions if self._counts is None else regions[: self._counts[row]]
 
     def _error(self, place: str | None, cause: str) -> InputError:

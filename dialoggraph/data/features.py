@@ -22,11 +22,15 @@ class ImageTable(NamedTuple):
 
 
 class Features(ABC):
-    """A store of images, each as R regions of ``width`` channels. One vector is one region."""
+    """A store of images, each as R regions of ``width`` channels. One vector is one region.
+
+    ``grid_side`` is S if the images are stored as S x S maps, whose regions run row by row.
+    """
 
     source: str
     width: int
     extractor: str | None = None
+    grid_side: int | None = None
 
     @abstractmethod
     def keys(self) -> Collection[str]: ...
@@ -34,6 +38,10 @@ class Features(ABC):
     @abstractmethod
     def _regions(self, key: str) -> np.ndarray:
         """``[R, C]`` as stored, less any rows known to be padding."""
+
+    def boxes(self, key: str) -> np.ndarray | None:
+        """``[R, 4]``: each region's left, top, right and bottom as fractions of the photo, if that is known."""
+        return None
 
     def read(self, keys: Sequence[str]) -> ImageTable:
         stored = [self._regions(key) for key in keys]

@@ -47,6 +47,11 @@ class Thing(NamedTuple):
     def is_group(self) -> bool:
         return self.number > 1
 
+    @property
+    def cell(self) -> tuple[int, int]:
+        """Its row and column in the picture."""
+        return divmod(PLACES.index(self.place), 3)
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -63,13 +68,18 @@ class Scene:
         rows = [zip((*thing, self.background), choices, strict=True) for thing in self.things]
         return np.array([[value == c for value, among in row for c in among] for row in rows], np.float32)
 
+    def boxes(self) -> np.ndarray:
+        """``[things, 4]``: the left, top, right and bottom of each thing's cell, as fractions of the picture."""
+        corners = np.array([thing.cell[::-1] for thing in self.things])
+        return (np.hstack([corners, corners + 1]) / [3, 2, 3, 2]).astype(np.float32)
+
     def render(self) -> Image.Image:
         scale = 3  # drawn large and shrunk, for smooth edges
         cell = scale * _CELL
         image = Image.new("RGB", (3 * cell, 2 * cell), BACKGROUNDS[self.background])
         pen = ImageDraw.Draw(image)
         for thing in self.things:
-            row, column = divmod(PLACES.index(thing.place), 3)
+            row, column = thing.cell
             radius, spread = (0.15 * cell, 0.24 * cell) if thing.is_group else (0.34 * cell, 0)
             for angle in np.linspace(0, 2 * np.pi, thing.number, endpoint=False):
                 centre = (column + 0.5) * cell + spread * np.sin(angle), (row + 0.5) * cell - spread * np.cos(angle)
@@ -137,6 +147,7 @@ def write_scenes(scenes: list[Scene], folder: StrPath, split: str) -> None:
     write_dialogs(build_candidates(read_dialogs(scene.dialog for scene in scenes)), root / f"{split}.json")
     with replacing(root / f"{split}.h5") as scratch, h5py.File(scratch, "w") as file:
         file["features"] = np.stack([scene.features() for scene in scenes])
+        file["boxes"] = np.stack([scene.boxes() for scene in scenes])
         file["image_id"] = [scene.dialog.image_id for scene in scenes]
     labels = [
         {"image_id": scene.dialog.image_id, "round_id": round_id, "nodes": [node]}
