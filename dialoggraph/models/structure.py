@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from dialoggraph.data.dialog import Dialog
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from dialoggraph.viz.figure import PaperFigure
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,12 @@ class Structure:
         matrices = np.zeros((weights.shape[1], count, count), weights.dtype)
         matrices[:, ~np.eye(count, dtype=bool)] = weights.T
         query = Node(f"Q{count - 1}", "(the next question)" if question is None else question)
-        return cls([*_nodes(dialog), query], matrices, count - 1, prediction)
+        return cls([*observed_nodes(dialog), query], matrices, count - 1, prediction)
 
     @classmethod
     def of_dialog(cls, dialog: Dialog, question: str | None, weights: Sequence[np.ndarray]) -> Structure:
         """``weights`` holds each round's ``[edges into its query, EM steps]``. ``question`` is an unanswered last."""
-        nodes = _nodes(dialog)
+        nodes = observed_nodes(dialog)
         if question is not None:
             nodes.append(Node(f"Q{len(nodes)}", question))
         matrices = np.zeros((weights[0].shape[1], len(nodes), len(nodes)), weights[0].dtype)
@@ -85,6 +87,13 @@ class Structure:
             graph.add_edge(source, target, weight=float(weights[target, source]), affects_answer=affects_answer)
         return graph
 
+    def _repr_png_(self) -> bytes:
+        """A notebook shows the plot. Imported here, so that a model loads no matplotlib."""
+        from dialoggraph.viz import plot_structure
 
-def _nodes(dialog: Dialog) -> list[Node]:
+        return cast("PaperFigure", plot_structure(self))._repr_png_()
+
+
+def observed_nodes(dialog: Dialog) -> list[Node]:
+    """The caption and the QA pairs."""
     return [Node("C", dialog.caption), *(Node(f"QA{k}", *pair) for k, pair in enumerate(dialog.history, 1))]
