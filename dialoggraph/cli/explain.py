@@ -1,4 +1,4 @@
-"""Draw the structure that a model infers for one dialog."""
+"""Draw the structure that a model infers for one dialog, or write an HTML report on many."""
 
 import argparse
 
@@ -10,13 +10,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     options.add_dialogs(parser)
     options.add_features(parser)
-    parser.add_argument("--images", metavar="DIR", help="a folder with the photo")
+    parser.add_argument("--images", metavar="DIR", help="a folder with the photos")
     parser.add_argument("--image-id", metavar="ID", help="whose dialog (default: the first that has a photo)")
     view = parser.add_mutually_exclusive_group()
     view.add_argument("--round", type=int, metavar="N", help="one round's graph (default: the last round)")
     view.add_argument("--whole-dialog", action="store_true", help="every round's edges into its query")
     parser.add_argument("--heat-maps", action="store_true", help="add a heat map for each EM step")
-    parser.add_argument("--out", required=True, metavar="F", help="a .png, .svg or .pdf file")
+    parser.add_argument(
+        "--max-dialogs", type=int, metavar="N", help="how many a report holds, those with a photo first (default: 50)"
+    )
+    parser.add_argument("--out", required=True, metavar="F", help="a .png, .svg or .pdf picture, or an .html report")
     options.add_hardware(parser, precision="fp32")
 
 
@@ -31,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
         round_id=args.round,
         whole_dialog=args.whole_dialog,
         heat_maps=args.heat_maps,
+        max_dialogs=args.max_dialogs,
         device=args.device,
         precision=args.precision,
     )

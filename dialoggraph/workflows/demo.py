@@ -86,7 +86,9 @@ def demo(
     picture: dict[str, Any] = {"images": data / "images", "image_id": shown.dialog.image_id}
     explain(root / "learned", *val, out=root / "structure.png", round_id=max(shown.antecedents), **picture)
     explain(root / "learned", *val, out=root / "dialog.png", whole_dialog=True, heat_maps=True, **picture)
+    explain(root / "learned", *val, out=root / "report.html", images=data / "images", max_dialogs=PHOTOS)
     log.info("The pictures are %s and %s", root / "structure.png", root / "dialog.png")
+    log.info("To step through the dialogs, open %s in a browser", root / "report.html")
     return pd.DataFrame.from_dict(rows, orient="index")
 
 

@@ -1,20 +1,23 @@
-"""From a model and a dialog file to a picture of the inferred structure."""
+"""From a model and a dialog file to a picture of the inferred structure, or to the report."""
 
-from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 
-from dialoggraph.atomic import StrPath
+from dialoggraph.atomic import StrPath, write_bytes
 from dialoggraph.data.candidates import build_candidates
-from dialoggraph.data.corpus import ABSENT, Corpus
+from dialoggraph.data.corpus import ABSENT
 from dialoggraph.data.dialog_files import DialogSource, read_dialogs
 from dialoggraph.data.feature_files import FeatureSource, open_features
-from dialoggraph.data.image_ids import ImageId, find_images, image_key
+from dialoggraph.data.image_ids import ImageId, find_images
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware, Precision
 from dialoggraph.models.loading import RankerSource, as_ranker
 from dialoggraph.models.structure import Structure
 from dialoggraph.viz import check_figure_path, plot_structure, save_figure
+from dialoggraph.viz.report.page import render_report
+from dialoggraph.workflows.choosing import choose_dialogs
+from dialoggraph.workflows.report import DEFAULT_DIALOGS, build_report
 
 
 def explain(
@@ -28,28 +31,45 @@ def explain(
     round_id: int | None = None,
     whole_dialog: bool = False,
     heat_maps: bool = False,
+    max_dialogs: int | None = None,
     device: str = "auto",
     precision: Precision = "fp32",
-) -> Structure:
+) -> Structure | None:
     """The structure of one dialog, drawn to ``out`` (.png, .svg or .pdf) if that is given.
 
+    If ``out`` ends in .html, write the report on many dialogs instead, and return nothing.
+
     Args:
-        images: a folder with the dialog's photo.
+        images: a folder with the photos.
         image_id: whose dialog; by default the first, or with ``images`` the first that has a photo.
         round_id: which round, from 1; by default the last.
         whole_dialog: show each round's edges into its query, rather than one round's edges between all nodes.
         heat_maps: add a heat map for each EM step.
+        max_dialogs: how many dialogs the report holds, those with a photo first; 50 by default.
     """
-    if out is not None:
-        check_figure_path(out)
+    is_report = out is not None and Path(out).suffix.lower() == ".html"
+    if is_report and (round_id is not None or whole_dialog or heat_maps):
+        raise InputError("--round, --whole-dialog and --heat-maps are for pictures: a report holds every round")
+    if max_dialogs is not None and not (is_report and max_dialogs >= 1):
+        raise InputError("--max-dialogs must be at least 1, and needs an --out that ends in .html")
+    if out is not None and not is_report:
+        try:
+            check_figure_path(out)
+        except InputError as error:
+            raise InputError(f"{error}; a report's in .html") from None
     if whole_dialog and round_id is not None:
         raise InputError("choose either one round or the whole dialog")
     hardware, ranker, corpus = Hardware.choose(device, precision), as_ranker(model), read_dialogs(dialogs)
     store = None if features is None else open_features(features)
-    photos = None if images is None else find_images(images)
-    dialog = _find_dialog(corpus, image_id, photos)
+    photos = {} if images is None else find_images(images)
+    if out is not None and is_report:
+        report = build_report(ranker, corpus, store, hardware, photos, image_id, max_dialogs or DEFAULT_DIALOGS)
+        write_bytes(out, render_report(report).encode())
+        return None
+
+    dialog = choose_dialogs(corpus, image_id, photos)[0]
     key = corpus.image_keys[dialog]
-    if images is not None and photos is not None and key not in photos:
+    if images is not None and key not in photos:
         raise InputError.at(images, None, f"it has no photo for image {key} of {corpus.source}")
 
     one = corpus[dialog : dialog + 1]
@@ -71,14 +91,5 @@ def explain(
     if structure is None:
         raise InputError("this model infers no edges: it is a baseline, or has no EM steps")
     if out is not None:
-        save_figure(plot_structure(structure, photos[key] if photos else None, heat_maps=heat_maps), out)
+        save_figure(plot_structure(structure, photos.get(key), heat_maps=heat_maps), out)
     return structure
-
-
-def _find_dialog(corpus: Corpus, image_id: ImageId | None, photos: Collection[str] | None) -> int:
-    keys = list(corpus.image_keys)
-    if image_id is None:
-        return next((dialog for dialog, key in enumerate(keys) if key in (photos or ())), 0)
-    if image_key(image_id) not in keys:
-        raise InputError.at(corpus.source, f"image {image_id}", "there is no dialog about it")
-    return keys.index(image_key(image_id))

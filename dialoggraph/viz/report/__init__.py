@@ -1,0 +1,1 @@
+"""The HTML report: one page that holds its own data, photos, style and script."""

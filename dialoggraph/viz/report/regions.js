@@ -1,0 +1,45 @@
+// The photo, and the query's attention: on the photo where the regions' places are known, and else as bars.
+
+const MOST_NUMBERED_BARS = 20;
+
+const regionTip = (region, weight) => `region ${region + 1}: ${weight.toFixed(3)}`;
+
+function overlay({ boxes, is_grid }, attention) {
+  const most = Math.max(...attention);
+  const marks = attention.map((weight, region) => {
+    const [left, top, right, bottom] = boxes[region];
+    const share = weight / most;
+    const look = is_grid
+      ? { "fill-opacity": 0.75 * (1 - share) } // a spotlight: a tint would hide what is attended
+      : { "fill-opacity": 0.2 * share, "stroke-opacity": 0.25 + 0.75 * share, "stroke-width": 1 + 4 * share };
+    const box = svg("rect", { x: left, y: top, width: right - left, height: bottom - top, ...look });
+    return { box: withTip(box, regionTip(region, weight)), area: (right - left) * (bottom - top) };
+  });
+  // Small boxes lie on top, or the pointer could not reach those inside a large one.
+  if (!is_grid) marks.sort((a, b) => b.area - a.area);
+  const attributes = { viewBox: "0 0 1 1", preserveAspectRatio: "none", class: is_grid ? "grid" : "boxes" };
+  return svg("svg", attributes, ...marks.map(({ box }) => box));
+}
+
+function bars(attention) {
+  const most = Math.max(...attention);
+  return attention.map((weight, region) => {
+    const bar = styled(html("div", { class: "bar" }), { height: `${(100 * weight) / most}%` });
+    const label = attention.length <= MOST_NUMBERED_BARS ? region + 1 : "";
+    return withTip(html("div", {}, html("div", { class: "track" }, bar), label), regionTip(region, weight));
+  });
+}
+
+function drawRegions({ image, photo, regions }, { attention }) {
+  const attends = attention.length > 1;
+  const placed = attends && regions.boxes !== null;
+  const picture = photo
+    ? html("div", {}, html("img", { src: photo, alt: `Image ${image}` }), placed ? overlay(regions, attention) : "")
+    : html("p", { class: "note" }, "No photo.");
+  byId("image-title").textContent = `Image ${image}`;
+  byId("photo").replaceChildren(picture);
+  byId("region-bars").replaceChildren(...(attends && !placed ? bars(attention) : []));
+  byId("regions-note").textContent = attends
+    ? `Attention over ${attention.length} regions; the strongest has ${Math.max(...attention).toFixed(2)}. ${regions.note}`
+    : "No regions to show: the model reads no image, reads it as one vector, or has no attention.";
+}
