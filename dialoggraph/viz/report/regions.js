@@ -4,6 +4,13 @@ const MOST_NUMBERED_BARS = 20;
 
 const regionTip = (region, weight) => `region ${region + 1}: ${weight.toFixed(3)}`;
 
+// What a crop cut off is darkened too, or it would look attended.
+function unseenPart(cells) {
+  const [[left, top], [, , right, bottom]] = [cells[0], cells.at(-1)];
+  const d = `M0,0 H1 V1 H0 Z M${left},${top} H${right} V${bottom} H${left} Z`;
+  return withTip(svg("path", { d, "fill-rule": "evenodd", "fill-opacity": 0.85 }), "not seen by the backbone");
+}
+
 function overlay({ boxes, is_grid }, attention) {
   const most = Math.max(...attention);
   const marks = attention.map((weight, region) => {
@@ -18,7 +25,7 @@ function overlay({ boxes, is_grid }, attention) {
   // Small boxes lie on top, or the pointer could not reach those inside a large one.
   if (!is_grid) marks.sort((a, b) => b.area - a.area);
   const attributes = { viewBox: "0 0 1 1", preserveAspectRatio: "none", class: is_grid ? "grid" : "boxes" };
-  return svg("svg", attributes, ...marks.map(({ box }) => box));
+  return svg("svg", attributes, is_grid ? unseenPart(boxes) : "", ...marks.map(({ box }) => box));
 }
 
 function bars(attention) {
