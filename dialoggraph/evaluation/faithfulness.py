@@ -22,13 +22,13 @@ def faithfulness_terms(
     draws = np.empty(len(rows))
     draws[corpus.order_of(rounds[rows])] = np.random.default_rng(0).random(len(rows))
     cuts = {
-        "fall_heaviest": np.array([scored.weights[row].mean(axis=1).argmax() for row in rows]),
+        "fall_heaviest": np.array([scored.weights[row].mean(axis=1).argmax() for row in rows.tolist()]),
         "fall_random": (draws * edges[rows]).astype(np.int64),
     }
     terms = {name: np.full(len(rounds), np.nan) for name in cuts}
     for name, cut in cuts.items() if len(rows) else ():
         without = rescore(rounds[rows], cut).scores
-        for number, row in enumerate(rows):
+        for number, row in enumerate(rows.tolist()):
             before = softmax(scored.scores[row])
             terms[name][row] = before.max() - softmax(without[number])[before.argmax()]
     return terms

@@ -15,6 +15,7 @@ from matplotlib.path import Path
 
 from dialoggraph.viz.scale import GREENS, GREYS, colours, line_widths
 from dialoggraph.viz.style import (
+    FAINT_WEIGHT,
     INK,
     MANY_NODES,
     MUTED,
@@ -29,7 +30,6 @@ _NODE_RADIUS = 0.18
 _QUERY_RADIUS = 0.24
 _NOTE_HEIGHT = 0.17
 _DOT_LEFT = 0.06
-_FAINT_WEIGHT = 0.05
 
 
 class _Edges(NamedTuple):
@@ -43,9 +43,9 @@ def thin_out(graph: nx.DiGraph, query: int | None) -> str | None:
     if len(graph) <= MANY_NODES:
         return None
     edges = graph.edges(data="weight")
-    faint = [(source, target) for source, target, weight in edges if weight < _FAINT_WEIGHT and target != query]
+    faint = [(source, target) for source, target, weight in edges if weight < FAINT_WEIGHT and target != query]
     graph.remove_edges_from(faint)
-    return f"{'arcs' if query is None else 'grey edges'} below {_FAINT_WEIGHT} are not drawn"
+    return f"{'arcs' if query is None else 'grey edges'} below {FAINT_WEIGHT} are not drawn"
 
 
 def ring_size(nodes: int) -> tuple[float, float]:

@@ -22,6 +22,7 @@ POINTS_PER_INCH = 72
 
 # Beyond this many nodes, figures trade detail for legibility.
 MANY_NODES = 25
+FAINT_WEIGHT = 0.05
 
 # Tried where installed, for scripts that matplotlib's own font lacks.
 _FALLBACK_FONTS = (

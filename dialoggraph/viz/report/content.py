@@ -9,10 +9,9 @@ from PIL import Image
 
 from dialoggraph.data.corpus import Task
 from dialoggraph.models.structure import Node, Structure
-from dialoggraph.viz.style import MANY_NODES
+from dialoggraph.viz.style import FAINT_WEIGHT, MANY_NODES
 
 PHOTO_PIXELS = 480
-FAINT_WEIGHT = 0.05
 
 
 class Candidate(Struct):

@@ -10,8 +10,9 @@ import numpy as np
 from matplotlib.colors import Colormap, to_hex
 
 from dialoggraph.viz import style
-from dialoggraph.viz.report.content import FAINT_WEIGHT, Report
+from dialoggraph.viz.report.content import Report
 from dialoggraph.viz.scale import GREENS, GREYS, weight_norm
+from dialoggraph.viz.style import FAINT_WEIGHT
 
 _SCRIPTS = ("drawing.js", "graph.js", "regions.js", "tables.js", "navigation.js")
 _COLOURS = ("INK", "MUTED", "BAND", "GREEN", "BLUE", "ORANGE", "PALE_ORANGE")
