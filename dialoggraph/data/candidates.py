@@ -40,7 +40,7 @@ def build_candidates(
     lacking = lacks_candidates(corpus, task)
     if not lacking.any():
         return corpus
-    log.info("%s has no %s candidates for %d rounds: using built ones", corpus.source, task, lacking.sum())
+    log.info("%s: %d rounds have no %s candidates, and get built ones", corpus.source, lacking.sum(), task)
     if train is None:
         frequent = _most_frequent(corpus, task)
     else:

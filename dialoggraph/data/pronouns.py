@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
 
+from dialoggraph.data.cache import cached
+from dialoggraph.data.candidates import CACHED_FROM_ROUNDS
 from dialoggraph.data.corpus import ABSENT, Corpus
-from dialoggraph.data.ragged import Ragged, pointers
+from dialoggraph.data.ragged import Ragged, Strings, pointers
 from dialoggraph.data.texts import PRONOUNS, Texts
 
 _MALE = frozenset("man boy guy gentleman male dude father dad groom".split())
@@ -31,9 +35,11 @@ _CASES = {
 _MIN_NOUN_COUNT = 3
 
 
-class Rewrites(NamedTuple):
-    """For each round, the rewritten question's text id (or ABSENT), and the earlier nodes that say its noun."""
+@dataclass(frozen=True, eq=False)
+class Rewrites:
+    """For each round, its rewritten ``question`` in ``texts`` (or ABSENT), and the nodes that say its noun."""
 
+    texts: Strings
     question: np.ndarray
     antecedents: Ragged
 
@@ -44,7 +50,18 @@ class _Rewrite(NamedTuple):
 
 
 def rewrite_with_pronouns(corpus: Corpus) -> tuple[Texts, Rewrites]:
-    """The corpus's texts with the rewritten questions added, and which rounds have one."""
+    """The corpus's texts with the rewritten questions at their end, and the rewrites with their ids there."""
+    if len(corpus.question) < CACHED_FROM_ROUNDS:
+        rewrites = _rewrite_all(corpus)
+    else:
+        key = f"pronouns {corpus.fingerprint()} {sha256(corpus.by_image.tobytes()).hexdigest()}"
+        rewrites = cached(Rewrites, key, lambda: _rewrite_all(corpus))
+    texts = corpus.texts.extended(list(rewrites.texts))
+    question = np.where(rewrites.question == ABSENT, ABSENT, len(corpus.texts) + rewrites.question)
+    return texts, Rewrites(texts.raw, question, rewrites.antecedents)
+
+
+def _rewrite_all(corpus: Corpus) -> Rewrites:
     lexicon = list(corpus.texts.lexicon)
     flat, ptr = [lexicon[word] for word in corpus.texts.words.values.tolist()], corpus.texts.words.ptr.tolist()
 
@@ -64,13 +81,12 @@ def rewrite_with_pronouns(corpus: Corpus) -> tuple[Texts, Rewrites]:
         for round_ in range(starts[dialog], starts[dialog + 1]):
             for text, noun in options[question[round_]] if len(said) > 1 else ():
                 if nodes := [node for node, node_words in enumerate(said) if noun in node_words]:
-                    rewritten[round_] = len(corpus.texts) + added.setdefault(text, len(added))
+                    rewritten[round_] = added.setdefault(text, len(added))
                     counts[round_] = len(nodes)
                     antecedents += nodes
                     break
             said.append({*questions[question[round_]], *words(answer[round_])})
-    nodes_of = Ragged(np.array(antecedents, int), pointers(counts))
-    return corpus.texts.extended(list(added)), Rewrites(rewritten, nodes_of)
+    return Rewrites(Strings.of(added), rewritten, Ragged(np.array(antecedents, int), pointers(counts)))
 
 
 def _nouns(questions: Iterable[list[str]]) -> set[str]:

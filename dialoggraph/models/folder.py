@@ -61,8 +61,11 @@ def write_sentence_encoder(path: StrPath, encoder: SentenceEncoder) -> None:
     """Its configuration and tokenizer. Its weights are among the model's."""
     with TemporaryDirectory() as scratch:
         encoder.describe_in(Path(scratch))
-        for file in Path(scratch).iterdir():
-            write_bytes(Path(path) / SENTENCE_ENCODER / file.name, file.read_bytes())
+        files = {Path(path, SENTENCE_ENCODER, file.name): file.read_bytes() for file in Path(scratch).iterdir()}
+    for file, content in files.items():
+        write_bytes(file, content)
+    for stale in set(Path(path, SENTENCE_ENCODER).iterdir()) - set(files):  # of an overwritten model
+        stale.unlink()
 
 
 def read_description(path: StrPath) -> tuple[Config, Tokenizer]:

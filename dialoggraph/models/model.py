@@ -30,9 +30,9 @@ from dialoggraph.models.ranker import Ranker, Scored
 from dialoggraph.models.settings import ImageInput, ModelSettings
 from dialoggraph.nn.remembering import RememberingEncoder
 from dialoggraph.nn.sentence_encoder import SentenceEncoder
+from dialoggraph.vision.names import same_backbone
 
-# Scoring goes in batches of about 32 ten-round dialogs, however long the dialogs are.
-NODES_AT_ONCE, NODES_PER_IMAGE = 3000, 30
+NODES_AT_ONCE = 3600
 TEXTS_AT_ONCE = 4096
 
 
@@ -85,7 +85,7 @@ class Model(Network, Ranker):
         if features.width != known.width:
             cause = f"the features are {features.width} wide, but the model was trained on a width of {known.width}"
             raise InputError.at(features.source, None, cause)
-        if features.extractor and known.extractor and features.extractor != known.extractor:
+        if features.extractor and known.extractor and not same_backbone(features.extractor, known.extractor):
             cause = f"the features come from {features.extractor}, but the model's extractor is {known.extractor}"
             raise InputError.at(features.source, None, cause)
         return Collator(corpus, self.tokenizer, features, spelled)
@@ -100,8 +100,7 @@ class Model(Network, Ranker):
         cut: np.ndarray | None = None,
     ) -> Scored:
         dataset, collator = self.dataset(corpus, edges), self.collator(corpus, features)
-        cost = corpus.position[rounds] + 2 + NODES_PER_IMAGE * (np.diff(corpus.dialog_of[rounds], prepend=-1) != 0)
-        batches = np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(cost.cumsum() // NODES_AT_ONCE)) + 1)
+        batches = _batches(dataset, rounds)
         with self._evaluating(hardware) as device:
             bank = self._encode_candidates(collator, [rounds[batch] for batch in batches], device)
             parts = []
@@ -160,3 +159,12 @@ class Model(Network, Ranker):
         row = np.zeros(len(used), np.int64)
         row[used] = position.ravel()
         return EncodedCandidates(torch.cat(vectors), torch.from_numpy(tokens), torch.from_numpy(row))
+
+
+def _batches(dataset: RoundDataset, rounds: np.ndarray) -> list[np.ndarray]:
+    """Positions in ``rounds``, in runs that take about the memory of 32 ten-round dialogs, whatever their shape."""
+    corpus = dataset.corpus
+    nodes, options = corpus.position[rounds] + 2, corpus.candidates(dataset.task).options.lengths[rounds]
+    new_image = np.diff(corpus.dialog_of[rounds], prepend=-1) != 0
+    cost = nodes + 30 * new_image + options // 50 + (dataset.edges == "all") * nodes**2 // 8
+    return np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(cost.cumsum() // NODES_AT_ONCE)) + 1)

@@ -142,4 +142,5 @@ def _reasoner(s: ModelSettings) -> nn.Module:
 def _readout(s: ModelSettings, sees: bool) -> Readout | None:
     if s.readout == "state":
         return None
-    return Readout(s.hidden_size, Glimpse(s.hidden_size, s.readout == "attention") if sees else None, s.dropout)
+    glimpse = Glimpse(s.hidden_size, "attention" in s.readout) if sees else None
+    return Readout(s.hidden_size, glimpse, s.readout == "deep-attention", s.dropout)

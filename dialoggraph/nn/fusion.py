@@ -74,19 +74,27 @@ class Fusion(nn.Module):
 
 
 class Readout(nn.Module):
-    r"""Late fusion: :math:`\tanh(W [\text{query}; \text{state}; \text{image}])`, each ``[B, H]``.
+    r"""Late fusion of :math:`z = [\text{query}; \text{state}; \text{image}]`, each ``[B, H]``.
 
-    The image is a `Glimpse` guided by the query and the inferred state, and is left out if there is none.
+    It gives :math:`\tanh(W z)` or, if ``deep``, :math:`(W z + \mathrm{MLP}(z)) / 4`, where the factor keeps the first
+    scores against layer-normalised candidates small. The image is a `Glimpse` guided by the query and the
+    inferred state, and is left out if there is none.
     """
 
-    def __init__(self, channels: int, glimpse: Glimpse | None, dropout: float) -> None:
+    def __init__(self, channels: int, glimpse: Glimpse | None, deep: bool, dropout: float) -> None:
         super().__init__()
+        joined = (2 if glimpse is None else 3) * channels
         self.glimpse = glimpse
-        self.join = nn.Linear((2 if glimpse is None else 3) * channels, channels)
+        self.join = nn.Linear(joined, channels)
         self.dropout = Dropout(dropout)
+        self.mlp = None
+        if deep:
+            wide = 2 * channels
+            self.mlp = nn.Sequential(nn.Linear(joined, wide), nn.GELU(), Dropout(dropout), nn.Linear(wide, channels))
 
     def forward(self, query: Tensor, state: Tensor, regions: Regions | None, image_row: Tensor) -> Attended:
         image = weights = query[:, :0]
         if self.glimpse is not None:
             image, weights = self.glimpse(regions, query + state, image_row)
-        return Attended(self.join(self.dropout(torch.cat([query, state, image], dim=1))).tanh(), weights)
+        z = self.dropout(torch.cat([query, state, image], dim=1))
+        return Attended(self.join(z).tanh() if self.mlp is None else (self.join(z) + self.mlp(z)) / 4, weights)

@@ -66,4 +66,6 @@ def _check_same_run(path: Path, saved: Progress, wanted: Progress) -> None:
         if value != was and not (name == "epochs" and value > was):
             raise InputError.at(path, name, f"the run was started with {was}, not {value}: resume it as it began")
     if saved.data != wanted.data:
-        raise InputError.at(path, None, "the run was started on other dialogs, candidates or features")
+        raise InputError.at(
+            path, None, "the run was started on other dialogs, other candidates or another kind of features"
+        )

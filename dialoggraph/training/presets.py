@@ -20,10 +20,11 @@ _ONE_CYCLE = {"schedule": "one-cycle", "weight_decay": 0.05, "clip_norm": 5.0}
 _PLUS = {
     "bag_of_words": True,
     "fusion": "none",
-    "readout": "attention",
+    "readout": "deep-attention",
     "word_overlap": True,
     "link": "cued",
     "link_weight": 0.3,
+    "edge_dropout": 0.15,
     "dropout": 0.2,
     **_ONE_CYCLE,
 }
@@ -50,6 +51,8 @@ SMALL: dict[str, Any] = {
     "negative_share": 0.15,
     **_ONE_CYCLE,
 }
+_SMALL_PLUS = {"epochs": 8, "dropout": 0.2, "word_dropout": 0.2, "weight_decay": 0.15, "negative_share": 0.1}
+SMALL_FOR = {"plus": _SMALL_PLUS, "pretrained": _SMALL_PLUS}
 FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, **_ONE_CYCLE}
 
 _GRAPH_SETTINGS = ("graph", "link", "em_steps", "inner_steps")
@@ -83,7 +86,8 @@ def resolve(
         raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
     explicit = ({} if config is None else _checked(_read_yaml(config), config)) | _checked(chosen, "settings")
     if init is None:
-        values = PRESETS[preset or DEFAULT_PRESET] | (SMALL if small else {}) | explicit
+        name = preset or DEFAULT_PRESET
+        values = PRESETS[name] | (SMALL | SMALL_FOR.get(name, {}) if small else {}) | explicit
     else:
         values = msgspec.structs.asdict(init) | FINE_TUNING | explicit
         parts = {} if preset is None else {name: getattr(resolve(preset).model, name) for name in _PARTS}

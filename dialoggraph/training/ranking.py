@@ -61,9 +61,7 @@ class RankingObjective(Objective):
         if encoder is not None and not encoder.fine_tune and model.settings.reasoner != "joined":
             collator.sentence_vectors = sentence_vectors(encoder, corpus, hardware or Hardware.choose("cpu"))
         self._pretrained_rate = settings.pretrained_rate
-        self.make_batch = RankingBatches(
-            model.dataset(corpus), collator, settings.negative_share, relevance or {}, rewrites
-        )
+        self.make_batch = RankingBatches(model.dataset(corpus), collator, settings, relevance or {}, rewrites)
 
     @property
     def loss_weights(self) -> dict[str, float]:

@@ -7,15 +7,24 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import Batch
 
 from dialoggraph.data.collate import Collator, RoundBatch
 from dialoggraph.data.corpus import ABSENT
+from dialoggraph.data.dialog import MAX_ROUNDS
 from dialoggraph.data.pronouns import Rewrites
 from dialoggraph.data.rounds import RoundDataset
 from dialoggraph.training.schedule import Share
+from dialoggraph.training.settings import TrainingSettings
 
 # A text in more than this share of the candidate lists is in nearly every batch anyway, so keeping it is free.
 COMMON = 0.02
+
+
+def _draws(keys: np.ndarray, share: Share) -> np.ndarray:
+    """A number in [0, 1] for each 64-bit key, which depends on the step but not on how the step is shared out."""
+    factor, shift = np.random.default_rng([share.seed, share.step, 1]).integers(2**64, size=2, dtype=np.uint64)
+    return (keys * (factor | np.uint64(1)) + shift) / 2**64
 
 
 class RankingBatch(NamedTuple):
@@ -42,7 +51,7 @@ class RankingBatches:
 
     dataset: RoundDataset
     collator: Collator
-    negative_share: float = 1.0
+    settings: TrainingSettings
     relevance: dict[int, np.ndarray] = field(default_factory=dict)
     rewrites: Rewrites | None = None
 
@@ -56,6 +65,9 @@ class RankingBatches:
             graphs.text.numpy()[ptr[1:] - 1] = self.rewrites.question[rewritten]
             nodes = self.rewrites.antecedents.take(rewritten)
             antecedent[ptr[nodes.row_of_value] + nodes.values] = True
+
+        if self.settings.edge_dropout:
+            graphs.edge_index = graphs.edge_index[:, self._kept_edges(graphs, antecedent, share)]
 
         relevance = np.zeros(graphs.candidates.shape, np.float32)
         for row, round_ in enumerate(rounds.tolist()):
@@ -81,6 +93,16 @@ class RankingBatches:
     def _rewritten(self, rounds: np.ndarray) -> np.ndarray:
         return rounds[:0] if self.rewrites is None else rounds[self.rewrites.question[rounds] != ABSENT]
 
+    def _kept_edges(self, graphs: Batch, antecedent: np.ndarray, share: Share) -> Tensor:
+        """Dropping edges teaches the model to answer without any one node. Antecedents always stay."""
+        corpus, source = self.dataset.corpus, graphs.edge_index[0].numpy()
+        graph = graphs.batch.numpy()[source]
+        rounds, place = graphs.round.numpy()[graph], source - graphs.ptr.numpy()[graph]
+        caption = corpus.texts.form[corpus.caption[corpus.dialog_of[rounds]]]
+        keys = caption + (corpus.position[rounds] * (MAX_ROUNDS + 1) + place).astype(np.uint64)
+        # Squared, because neighbouring keys would get evenly spaced draws.
+        return torch.from_numpy(antecedent[source] | (_draws(keys * keys, share) >= self.settings.edge_dropout))
+
     def _sample(self, candidates: np.ndarray, target: np.ndarray, share: Share) -> np.ndarray:
         """Turn all but a share q of the rare wrong candidates into padding, and return each candidate's offset.
 
@@ -88,15 +110,15 @@ class RankingBatches:
         Adding -log q to every rare candidate's score, the truth's too, gives the exact likelihood of the truth
         among the kept ones, so the best scores are the same as without sampling.
         """
-        if self.negative_share == 1 or self.relevance:
+        kept_share = self.settings.negative_share
+        if kept_share == 1 or self.relevance:
             return np.zeros(candidates.shape, np.float32)
         form = self.dataset.corpus.texts.form[candidates]
         rare = ~np.isin(form, self._common_forms)
-        factor, shift = np.random.default_rng([share.seed, share.step, 1]).integers(2**64, size=2, dtype=np.uint64)
-        dropped = rare & ((form * (factor | np.uint64(1)) + shift) / 2**64 >= self.negative_share)
+        dropped = rare & (_draws(form, share) >= kept_share)
         dropped[np.arange(len(target)), target] = False
         candidates[dropped] = ABSENT
-        return (rare * -np.log(self.negative_share)).astype(np.float32)
+        return (rare * -np.log(kept_share)).astype(np.float32)
 
     @cached_property
     def _common_forms(self) -> np.ndarray:

@@ -21,6 +21,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     weight_decay: Weight = 0.0
     clip_norm: Annotated[float, Meta(gt=0)] | None = None
     negative_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    edge_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     link_weight: Weight = 0.0
     dense_weight: Annotated[float, Meta(ge=0, le=1)] = 0.9
 

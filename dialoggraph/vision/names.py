@@ -46,6 +46,18 @@ class BackboneName:
         return f"{self.model}:{self.output}"
 
 
+def same_backbone(first: str, second: str) -> bool:
+    """Whether two names mean one extractor. A name that is no backbone's equals only itself.
+
+    >>> same_backbone("vgg19", "vgg19:pool5"), same_backbone("vgg19", "my detector")
+    (True, False)
+    """
+    try:
+        return first == second or BackboneName.parse(first) == BackboneName.parse(second)
+    except InputError:
+        return False
+
+
 def _locate(model: str) -> tuple[Library, str]:
     if model in ("vgg16", "vgg19"):
         return "torchvision", model

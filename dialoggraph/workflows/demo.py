@@ -30,6 +30,8 @@ SETTINGS: dict[str, Any] = {
     "word_dropout": 0.0,
     "negative_share": 1.0,
     "link_weight": 0.0,
+    "edge_dropout": 0.0,
+    "weight_decay": 0.05,
 }
 
 log = logging.getLogger(__name__)

@@ -143,7 +143,7 @@ def test_attention_covers_the_real_regions_where_a_model_attends(model, read):
     corpus, settings = read(), model.settings
     rounds = corpus.ranked_rounds(model.task)
     attention = model.score_rounds(corpus, rounds, FEATURES).attention
-    attends = model.image_input is not None and ("coattention" in settings.fusion or settings.readout == "attention")
+    attends = model.image_input is not None and ("coattention" in settings.fusion or "attention" in settings.readout)
     regions = FEATURES.read([corpus.image_keys[dialog] for dialog in corpus.dialog_of[rounds]]).mask.sum(1)
     assert attention.lengths.tolist() == (regions * attends).tolist()
     assert attention.values.sum() == pytest.approx(len(rounds) * attends)

@@ -108,3 +108,13 @@ def test_dense_fine_tuning_raises_ndcg_where_it_is_trained(scenes, trained, tmp_
     )
     assert dg.evaluate(tuned, corpus, **data)["ndcg"] > dg.evaluate(trained, corpus, **data)["ndcg"] + 0.3
     assert tuned.tokenizer.words == dg.load(trained).tokenizer.words
+
+
+def test_edge_dropout_removes_its_share_anew_in_each_step(tmp_path):
+    corpus = dg.read_dialogs(write_json(tmp_path / "d.json", random_records([10] * 60, longest=9)))
+    objective = RankingObjective(untrained(images=False), corpus, None, TrainingSettings(edge_dropout=0.25))
+    first, second = (
+        set(objective.make_batch(everything(corpus, step)).rounds.graphs.edge_index[0].tolist()) for step in (0, 1)
+    )
+    shares = np.array([len(first), len(second), len(first & second)]) / (60 * 55)
+    assert shares == pytest.approx([0.75, 0.75, 0.75**2], abs=0.03)
