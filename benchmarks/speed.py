@@ -9,8 +9,6 @@ and subset/val.json.gz (evaluated whole). Features are 36 x 2048 random numbers 
 import argparse
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import h5py
@@ -18,7 +16,7 @@ import numpy as np
 import torch
 
 import dialoggraph as dg
-from benchmarks.measuring import in_fresh_process, markdown
+from benchmarks.measuring import in_fresh_process, markdown, seconds
 from benchmarks.plain import Plain
 from dialoggraph.data import Tokenizer
 from dialoggraph.hardware import Hardware
@@ -47,12 +45,6 @@ def paper_model(data: Path) -> dg.Model:
     torch.manual_seed(0)
     tokenizer = Tokenizer.fit(dg.read_dialogs(data / "subset/train.json.gz"))
     return dg.Model(resolve("paper").model, tokenizer, ImageInput(WIDTH))
-
-
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
 
 
 def time_step(data: Path, features: Path, way: str) -> float:

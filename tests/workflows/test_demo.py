@@ -1,7 +1,12 @@
+import io
+import runpy
+import sys
+from pathlib import Path
+
 import pytest
 
-import dialoggraph as dg
 from dialoggraph.data.scenes import COLORS, PLACES, make_scenes
+from dialoggraph.workflows.demo import TRAIN_SCENES
 
 
 def test_a_pronoun_is_answered_from_the_thing_that_its_antecedent_names():
@@ -28,9 +33,14 @@ def test_the_picture_shows_each_thing_in_its_place_and_color():
 
 
 @pytest.mark.slow
-def test_the_demo_finds_the_planted_structure(cli, tmp_path):
+def test_the_demo_finds_the_planted_structure_and_its_model_chats(cli, tmp_path, monkeypatch, capsys):
     result = cli("demo", "--out", tmp_path, "--json")
     assert result["learned"]["pronoun_r1"] >= result["constant"]["pronoun_r1"] + 0.1
     assert result["learned"]["planted_edge"] >= 0.9
-    assert (tmp_path / "structure.png").exists()
-    assert dg.load(tmp_path / "learned").settings.graph == "learned"
+    assert all((tmp_path / name).exists() for name in ("structure.png", "dialog.png", "report.html"))
+
+    thing = next(thing for thing in make_scenes(TRAIN_SCENES + 1)[-1].things if not thing.is_group)
+    monkeypatch.setattr(sys, "argv", ["chat.py", str(tmp_path)])
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"is this a drawing\nis there a {thing.shape}\nwhat color is it\n"))
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/chat.py"))
+    assert capsys.readouterr().out.splitlines()[-1].startswith(thing.color)
