@@ -65,6 +65,7 @@ class Plain:
     def infer(self, history: Tensor, query: Tensor) -> Tensor:
         conv = self.model.reasoner.conv
         for _ in range(conv.em_steps):
-            weights = torch.bmm(conv.link.fc(history), conv.link.fc(query).unsqueeze(2)).softmax(dim=1)
+            logits = torch.bmm(conv.link.layers(history), conv.link.layers(query).unsqueeze(2)) / conv.channels
+            weights = logits.softmax(dim=1)
             query = conv.gru((weights * history).sum(dim=1), query)
         return query

@@ -16,14 +16,18 @@ class Link(nn.Module):
 
 
 class DotLink(Link):
-    r"""The paper's link, :math:`w_{ij} = \langle \mathrm{fc}(h_i), \mathrm{fc}(h_j) \rangle`."""
+    r"""The paper's link, :math:`w_{ij} = \langle \mathrm{fc}(h_i), \mathrm{fc}(h_j) \rangle`.
+
+    Here fc is two linear layers with a ReLU between them, times :math:`1 / \sqrt{C}`. The factor changes nothing
+    that fc can express, but without it a few Adam steps can saturate the softmax for good.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.fc = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, channels))
+        self.layers = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, channels))
 
     def embed(self, x: Tensor) -> Tensor:
-        return self.fc(x)
+        return self.layers(x) * x.size(-1) ** -0.5
 
     def forward(self, key_i: Tensor, key_j: Tensor, edge_attr: Tensor | None) -> Tensor:
         return (key_i * key_j).sum(dim=-1)

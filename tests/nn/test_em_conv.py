@@ -30,7 +30,10 @@ graphs = st.builds(random_graph, st.integers(1, 8), st.integers(0, 10**6), st.sa
 
 def layer(*arguments, **settings):
     torch.manual_seed(0)
-    return EMConv(CHANNELS, *arguments, **settings)
+    conv = EMConv(CHANNELS, *arguments, **settings)
+    for parameter in conv.link.parameters():
+        parameter.data *= 3  # a fresh link's weights are too nearly equal to tell a wrong one apart
+    return conv
 
 
 def run(conv, graph):
@@ -45,7 +48,7 @@ def algorithm_1(conv, graph):
     for _ in range(conv.em_steps):
         w = torch.zeros(len(h), len(h))
         for i in nodes:
-            w[i, neighbours[i]] = (conv.link.fc(h[neighbours[i]]) @ conv.link.fc(h[i])).softmax(0)
+            w[i, neighbours[i]] = (conv.link.layers(h[neighbours[i]]) @ conv.link.layers(h[i]) / CHANNELS).softmax(0)
         for _ in range(conv.inner_steps):
             h = torch.stack([h[i] if graph.observed[i] else conv.gru(w[i] @ h, h[i]) for i in nodes])
         history.append(w[graph.edge_index[1], graph.edge_index[0]])
