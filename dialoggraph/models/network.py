@@ -12,6 +12,7 @@ from dialoggraph.nn import ConstantLink, CuedLink, DotLink, EMConv, Link
 from dialoggraph.nn.fusion import Fusion, Glimpse, ImageEncoder, Readout
 from dialoggraph.nn.reasoners import (
     GraphReasoner,
+    HistoryMean,
     Inferred,
     LastNodeReasoner,
     MemoryReasoner,
@@ -61,6 +62,7 @@ class Network(nn.Module):
         self.cues = EdgeCues(s.word_size) if cued else None
         self.readout = _readout(s, sees)
         self.overlap = OverlapScore(s.word_size, size) if s.word_overlap else None
+        self.gist = HistoryMean(size) if s.history_mean and s.has_structure else None
 
     def forward(self, batch: RoundBatch) -> Output:
         graph = self.encode(batch)
@@ -97,6 +99,8 @@ class Network(nn.Module):
 
     def infer(self, graph: Data) -> Inferred:
         (state, alpha, _), attention = self.reasoner(graph), graph.attention
+        if self.gist is not None:
+            state = state + self.gist(graph)
         if self.readout is not None:
             query = graph.x.index_select(0, query_nodes(graph))
             state, later = self.readout(query, state, getattr(graph, "regions", None), graph.image_row)

@@ -27,6 +27,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     fusion: Literal["none", "query", "concat", "coattention", "word-coattention"] = "coattention"
     reasoner: Literal["em", "joined", "recurrent", "recurrent-attention", "memory"] = "em"
     readout: Literal["state", "concat", "attention", "deep-attention"] = "state"
+    history_mean: bool = False
     word_overlap: bool = False
 
     graph: Literal["learned", "constant"] = "learned"

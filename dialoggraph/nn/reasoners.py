@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.utils import to_dense_batch
+from torch_geometric.utils import scatter, to_dense_batch
 
 from dialoggraph.nn.attention import GuidedAttention, masked_softmax
 from dialoggraph.nn.em_conv import EMConv
@@ -48,6 +48,23 @@ class GraphReasoner(nn.Module):
     def forward(self, graph: Data) -> Inferred:
         x, alpha = self.conv.infer(graph.x, graph.edge_index, graph.observed, graph.edge_attr)
         return Inferred(x.index_select(0, query_nodes(graph)), alpha)
+
+
+class HistoryMean(nn.Module):
+    """``[B, H]``: half a projection of the mean observed node.
+
+    Much of what history gives is diffuse, such as the answerer's style. Passing that by the graph leaves
+    the edges free to pick single nodes.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(channels, channels, bias=False)
+
+    def forward(self, graph: Data) -> Tensor:
+        observed = graph.ptr.diff() - 1
+        total = scatter(graph.x * graph.observed.unsqueeze(1), graph.batch, dim_size=len(observed))
+        return self.project(total / observed.unsqueeze(1)) * 0.5
 
 
 class LastNodeReasoner(nn.Module):

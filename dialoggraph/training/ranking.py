@@ -29,7 +29,9 @@ class RankingObjective(Objective):
 
     - ``dense_loss``: cross-entropy with the normalised dense relevance of a round's candidates;
     - ``link_loss``: once a question's noun is replaced by a pronoun, cross-entropy of the edges into the query
-      with the earlier nodes that say the noun.
+      with the earlier nodes that say the noun;
+    - ``entropy_loss``: the entropy of the edges into the query, faded in over two epochs so that the links
+      do not settle on their first guess.
     """
 
     def __init__(
@@ -53,6 +55,8 @@ class RankingObjective(Objective):
             self._weights = {"ranking_loss": 1 - settings.dense_weight, "dense_loss": settings.dense_weight}
         rewrites = None
         learns_links = model.settings.has_structure and model.settings.graph == "learned"
+        if settings.entropy_weight and learns_links:
+            self._weights["entropy_loss"] = settings.entropy_weight
         if settings.link_weight and learns_links and model.task == "answer":
             self._weights["link_loss"] = settings.link_weight
             texts, rewrites = rewrite_with_pronouns(corpus)
@@ -78,16 +82,24 @@ class RankingObjective(Objective):
         if "dense_loss" in self._weights:
             labelled = log_p.masked_fill(batch.relevance == 0, 0)
             losses["dense_loss"] = -(labelled * batch.relevance).sum() * batch.dense_scale
-        if "link_loss" in self._weights:
-            source = graphs.edge_index[0]
-            wanted, graph = batch.antecedent[source].float(), graphs.batch[source]
-            count = wanted.new_zeros(len(scores)).index_add(0, graph, wanted).clamp_min(1)
-            log_alpha = alpha.mean(dim=0).clamp_min(torch.finfo(alpha.dtype).tiny).log()
-            losses["link_loss"] = -(log_alpha * wanted / count[graph]).sum() * batch.link_scale
+        if self._weights.keys() & {"link_loss", "entropy_loss"}:
+            losses |= _edge_losses(batch, alpha.mean(dim=0), fade=min(1, epoch / 2))
         return losses
 
     def save(self, folder: Path) -> None:
         self.model.save(folder)
+
+
+def _edge_losses(batch: RankingBatch, weight: Tensor, fade: float) -> dict[str, Tensor]:
+    graphs = batch.rounds.graphs
+    source = graphs.edge_index[0]
+    wanted, graph = batch.antecedent[source].float(), graphs.batch[source]
+    count = wanted.new_zeros(len(graphs.y)).index_add(0, graph, wanted).clamp_min(1)
+    log_weight = weight.clamp_min(torch.finfo(weight.dtype).tiny).log()
+    return {
+        "link_loss": -(log_weight * wanted / count[graph]).sum() * batch.link_scale,
+        "entropy_loss": -(weight * log_weight * batch.round_scale[graph]).sum() * fade,
+    }
 
 
 def _usable_dialogs(corpus: Corpus, model: Model, relevance: dict[int, np.ndarray] | None) -> np.ndarray:

@@ -23,6 +23,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     negative_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
     edge_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     link_weight: Weight = 0.0
+    entropy_weight: Weight = 0.0
     dense_weight: Annotated[float, Meta(ge=0, le=1)] = 0.9
 
     def rate_at(self, step: int, steps: int) -> float:

@@ -20,7 +20,7 @@ from dialoggraph.workflows.explain import explain
 from dialoggraph.workflows.train import train
 
 TRAIN_SCENES, VAL_SCENES, PHOTOS = 3000, 300, 16
-# No link loss: whatever structure appears is learned from the answers alone.
+# No loss on the edges and no way around them: whatever structure appears is learned from the answers alone.
 SETTINGS: dict[str, Any] = {
     "word_size": 32,
     "hidden_size": 64,
@@ -30,6 +30,8 @@ SETTINGS: dict[str, Any] = {
     "word_dropout": 0.0,
     "negative_share": 1.0,
     "link_weight": 0.0,
+    "entropy_weight": 0.0,
+    "history_mean": False,
     "edge_dropout": 0.0,
     "weight_decay": 0.05,
 }

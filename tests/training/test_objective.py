@@ -118,3 +118,16 @@ def test_edge_dropout_removes_its_share_anew_in_each_step(tmp_path):
     )
     shares = np.array([len(first), len(second), len(first & second)]) / (60 * 55)
     assert shares == pytest.approx([0.75, 0.75, 0.75**2], abs=0.03)
+
+
+def test_edge_losses_of_equal_weights_worked_out_by_hand():
+    """Round 2 is rewritten to "is he tall", and the first of its two edges is its antecedent."""
+    corpus = dg.read_dialogs([dg.Dialog("a man", [("is it big", "yes"), ("is the man tall", "no"), ("any cat", "no")])])
+    model = untrained(images=False)
+    for parameter in model.reasoner.conv.link.parameters():
+        parameter.data.zero_()
+    objective = RankingObjective(model, corpus, None, TrainingSettings(link_weight=1, entropy_weight=1))
+    early, late = (objective(objective.make_batch(everything(corpus)), epoch) for epoch in (1, 5))
+    assert late["link_loss"].item() == pytest.approx(np.log(2))
+    assert late["entropy_loss"].item() == pytest.approx(np.log([1, 2, 3]).mean())
+    assert early["entropy_loss"].item() == pytest.approx(late["entropy_loss"].item() / 2)
