@@ -30,7 +30,8 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
         """The learning rate of a step (from 0), out of ``steps`` in all."""
         if self.schedule == "exponential":
             return self.learning_rate * max(0.99976**step, 0.05)
-        warm_up = math.ceil(0.1 * steps)
+        # On a small corpus a tenth of the steps is too short a warm-up for Adam.
+        warm_up = max(math.ceil(0.1 * steps), min(50, steps // 2))
         return self.learning_rate * min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
 
 

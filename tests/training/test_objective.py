@@ -27,7 +27,8 @@ def test_each_epoch_has_every_dialog_once_in_a_new_order():
 def test_learning_rates():
     paper, cycle = TrainingSettings(), TrainingSettings(schedule="one-cycle", learning_rate=1)
     assert [paper.rate_at(step, 10**5) for step in (0, 1, 99_999)] == pytest.approx([1e-3, 0.99976e-3, 5e-5])
-    assert [cycle.rate_at(step, 20) for step in (0, 1, 2, 19)] == pytest.approx([0.5, 1, 18 / 19, 1 / 19])
+    assert [cycle.rate_at(step, 1000) for step in (0, 99, 100, 999)] == pytest.approx([0.01, 1, 900 / 901, 1 / 901])
+    assert [cycle.rate_at(0, steps) for steps in (1, 20, 200)] == pytest.approx([1, 0.1, 0.02])
 
 
 def test_losses_are_cross_entropies_with_the_truth_and_with_relevance(tmp_path):
