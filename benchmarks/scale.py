@@ -23,7 +23,7 @@ import dialoggraph as dg
 from benchmarks import generated
 from benchmarks.measuring import in_fresh_process, markdown
 
-EPOCHS, EPOCH_DIALOGS = 5, 640
+EPOCHS, EPOCH_DIALOGS = 5, 3200
 
 
 def command(*arguments: object) -> tuple[str, str]:
@@ -61,7 +61,7 @@ def memory_by_epoch(folder: Path, workers: int, method: str) -> list[str]:
                 continue
 
     threading.Thread(target=watch, daemon=True).start()
-    size = {"small": True, "hidden_size": 32, "word_size": 32}
+    size = {"small": True, "hidden_size": 16, "word_size": 16}
     dg.train(corpus, out, features=folder / "features.h5", epochs=EPOCHS, workers=workers, **size)
     done.set()
     return [f"{peak:.2f} GB" for peak in peaks[:EPOCHS]]
@@ -97,9 +97,10 @@ def main() -> None:
     if "rows" in args.parts:
         taken, peak = in_fresh_process(read_rows, features, 1000)
         rows.append(("reading 32,000 random rows (9.4 GB) of the features", f"{taken:.1f} s", f"{peak:.2f} GB"))
-    print(markdown(("job", "time", "peak memory"), rows), end="\n\n", flush=True)
+    if rows:
+        print(markdown(("job", "time", "peak memory"), rows), end="\n\n", flush=True)
     if "epochs" in args.parts:
-        ways = ((0, "fork"), (0, "spawn"), (2, "fork"), (2, "spawn"))
+        ways = ((0, "fork"), (2, "fork"), (2, "spawn"))
         flat = [(*way, *in_fresh_process(memory_by_epoch, folder, *way)[0]) for way in ways]
         print(markdown(("workers", "start method", *(f"epoch {n + 1}" for n in range(EPOCHS))), flat))
 

@@ -1,5 +1,6 @@
 """The folder that a training run writes: the model, the checkpoint, metrics and a learning curve."""
 
+import gc
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,6 +53,7 @@ class RunFolder:
         table = pd.DataFrame(history)
         write_bytes(self.path / METRICS, table.to_csv(index=False).encode())
         save_figure(plot_learning_curve(table), self.path / CURVE)
+        gc.collect()  # a figure is a cycle holding its pixels, and training makes too few objects to trigger this
         if self.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
