@@ -1,8 +1,15 @@
 """Matrix products for hand-written passes (no autograd), tuned for row counts that change at every call."""
 
+import os
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+# oneDNN and torch each keep the kernels of the last 1,024 shapes, and training's memory would creep up by a
+# gigabyte as those caches turn over. Both read their size at the first product.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "256")
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
