@@ -58,8 +58,7 @@ class Network(nn.Module):
         self.image_encoder = None if image_width is None else ImageEncoder(image_width, size)
         self.fusion = _fusion(s) if sees else None
         self.reasoner = _reasoner(s)
-        cued = s.has_structure and s.graph == "learned" and s.link == "cued"
-        self.cues = EdgeCues(s.word_size) if cued else None
+        self.cues = EdgeCues(s.word_size) if s.learns_links and s.link == "cued" else None
         self.readout = _readout(s, sees)
         self.overlap = OverlapScore(s.word_size, size) if s.word_overlap else None
         self.gist = HistoryMean(size) if s.history_mean and s.has_structure else None

@@ -39,6 +39,10 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def has_structure(self) -> bool:
         return self.reasoner == "em" and self.em_steps > 0
 
+    @property
+    def learns_links(self) -> bool:
+        return self.has_structure and self.graph == "learned"
+
 
 class ImageInput(Struct, frozen=True, forbid_unknown_fields=True):
     """The features that a model was trained on."""

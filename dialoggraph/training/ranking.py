@@ -54,10 +54,9 @@ class RankingObjective(Objective):
         if relevance:
             self._weights = {"ranking_loss": 1 - settings.dense_weight, "dense_loss": settings.dense_weight}
         rewrites = None
-        learns_links = model.settings.has_structure and model.settings.graph == "learned"
-        if settings.entropy_weight and learns_links:
+        if settings.entropy_weight and model.settings.learns_links:
             self._weights["entropy_loss"] = settings.entropy_weight
-        if settings.link_weight and learns_links and model.task == "answer":
+        if settings.link_weight and model.settings.learns_links and model.task == "answer":
             self._weights["link_loss"] = settings.link_weight
             texts, rewrites = rewrite_with_pronouns(corpus)
             corpus = replace(corpus, texts=texts)
