@@ -23,8 +23,8 @@ from dialoggraph.hardware import Hardware
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
-from dialoggraph.training.presets import resolve
 from dialoggraph.training.ranking import RankingObjective
+from dialoggraph.training.resolving import resolve
 from dialoggraph.training.schedule import Share
 from dialoggraph.training.trainer import Trainer
 

@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from dialoggraph.data.dialog_files import write_dialogs as write_dialogs
     from dialoggraph.data.download import download as download
     from dialoggraph.data.feature_files import open_features as open_features
+    from dialoggraph.data.pool import Pool as Pool
     from dialoggraph.errors import InputError as InputError
     from dialoggraph.errors import TrainingError as TrainingError
+    from dialoggraph.evaluation.diversity import diversity as diversity
     from dialoggraph.evaluation.evaluator import evaluate as evaluate
+    from dialoggraph.evaluation.games import Games as Games
     from dialoggraph.evaluation.results import Evaluation as Evaluation
     from dialoggraph.evaluation.scoring import compare as compare
     from dialoggraph.evaluation.scoring import score as score
@@ -26,9 +29,11 @@ if TYPE_CHECKING:
     from dialoggraph.models.model import Model as Model
     from dialoggraph.models.structure import Structure as Structure
     from dialoggraph.vision import extract as extract
+    from dialoggraph.workflows.analysis import write_analysis as write_analysis
     from dialoggraph.workflows.demo import demo as demo
     from dialoggraph.workflows.explain import explain as explain
     from dialoggraph.workflows.inspect import inspect as inspect
+    from dialoggraph.workflows.play import play as play
     from dialoggraph.workflows.train import train as train
 
 _HOMES = {
@@ -36,13 +41,16 @@ _HOMES = {
     "Corpus": "data.corpus",
     "Dialog": "data.dialog",
     "Evaluation": "evaluation.results",
+    "Games": "evaluation.games",
     "InputError": "errors",
     "Model": "models.model",
+    "Pool": "data.pool",
     "Structure": "models.structure",
     "TrainingError": "errors",
     "build_candidates": "data.candidates",
     "compare": "evaluation.scoring",
     "demo": "workflows.demo",
+    "diversity": "evaluation.diversity",
     "download": "data.download",
     "evaluate": "evaluation.evaluator",
     "explain": "workflows.explain",
@@ -50,9 +58,11 @@ _HOMES = {
     "inspect": "workflows.inspect",
     "load": "models.loading",
     "open_features": "data.feature_files",
+    "play": "workflows.play",
     "read_dialogs": "data.dialog_files",
     "score": "evaluation.scoring",
     "train": "workflows.train",
+    "write_analysis": "workflows.analysis",
     "write_dialogs": "data.dialog_files",
 }
 __all__ = list(_HOMES)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 
 from dialoggraph.errors import InputError
@@ -21,6 +22,17 @@ class Hardware:
             raise InputError(f"precision must be auto, fp32 or bf16, not {precision!r}")
         chosen = _find_device(device)
         return cls(chosen, precision == "bf16" or (precision == "auto" and has_bf16(chosen)))
+
+    @property
+    def precision(self) -> Precision:
+        return "bf16" if self.bf16 else "fp32"
+
+    def seed(self, *keys: int) -> None:
+        """Seed this device's random numbers, and no other's."""
+        seed = int(np.random.SeedSequence([key % 2**64 for key in keys]).generate_state(1)[0])
+        (torch.default_generator if self.device.type == "cpu" else torch.get_device_module(self.device)).manual_seed(
+            seed
+        )
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=self.bf16)

@@ -9,7 +9,7 @@ from hypothesis import settings
 import dialoggraph as dg
 from dialoggraph.cli import main
 from dialoggraph.data.scenes import make_scenes, write_scenes
-from tests.samples import TINY, WORDS
+from tests.samples import TINY, WIDTH, WORDS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -68,6 +68,21 @@ def tiny_bert(tmp_path_factory):
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
     torch.manual_seed(0)
     transformers.BertModel(transformers.BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_siglip(tiny_bert, tmp_path_factory):
+    """The folder of a model with an image and a text tower, with random weights."""
+    import transformers
+
+    folder, tokenizer = tmp_path_factory.mktemp("siglip"), transformers.AutoTokenizer.from_pretrained(tiny_bert)
+    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    text = sizes | {"vocab_size": len(tokenizer), "max_position_embeddings": 16}
+    torch.manual_seed(0)
+    config = transformers.SiglipConfig(text_config=text, vision_config=sizes | {"image_size": 16})
+    transformers.SiglipModel(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return str(folder)
 
 

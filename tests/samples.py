@@ -8,8 +8,9 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.data import Tokenizer
+from dialoggraph.models.loading import build
 from dialoggraph.models.settings import ImageInput
-from dialoggraph.training.presets import resolve
+from dialoggraph.training.resolving import resolve
 
 TINY = {"small": True, "word_size": 8, "hidden_size": 12, "batch_size": 8, "epochs": 2, "min_count": 1}
 WORDS = "is the a it dog cat red big on no yes there two man bus".split()
@@ -36,6 +37,13 @@ def random_records(lengths, options=5, seed=0, longest=5):
     ]
 
 
+def random_dialogs(lengths, seed=0):
+    return [
+        dg.Dialog(record["caption"], [(r["question"], r["answer"]) for r in record["dialog"]], record["image_id"])
+        for record in random_records(lengths, seed=seed)
+    ]
+
+
 def write_json(path, content):
     path.write_text(json.dumps(content))
     return path
@@ -46,10 +54,10 @@ def random_features(records, seed=0):
     return dg.open_features({r["image_id"]: rng.normal(size=(rng.integers(1, 5), WIDTH)) for r in records})
 
 
-def untrained(preset="paper", images=True, **settings):
+def untrained(preset="paper", images=True, tokenizer=None, **settings):
     torch.manual_seed(0)
     chosen = resolve(preset, **{"word_size": 8, "hidden_size": 12} | settings).model
-    return dg.Model(chosen, Tokenizer(WORDS[:-1]), ImageInput(WIDTH) if images else None).eval()
+    return build(chosen, tokenizer or Tokenizer(WORDS[:-1]), ImageInput(WIDTH) if images else None).eval()
 
 
 def whole_batch(model, corpus, features):

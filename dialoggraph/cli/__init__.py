@@ -13,7 +13,19 @@ from importlib import import_module
 from dialoggraph.cli.options import is_main_process
 from dialoggraph.errors import InputError, TrainingError
 
-COMMANDS = ("demo", "train", "evaluate", "score", "compare", "explain", "candidates", "extract", "inspect", "download")
+COMMANDS = (
+    "demo",
+    "train",
+    "evaluate",
+    "score",
+    "compare",
+    "explain",
+    "play",
+    "candidates",
+    "extract",
+    "inspect",
+    "download",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""Draw the structure that a model infers for one dialog, or write an HTML report on many."""
+"""Draw one dialog's inferred structure, or a guesser's game, or write an HTML report on many dialogs."""
 
 import argparse
 

@@ -29,8 +29,8 @@ def add_dialogs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--slice", type=span, metavar="A:B", help="only these dialogs of the file, as in Python")
 
 
-def add_features(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--features", metavar="F", help="image features in HDF5")
+def add_features(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument("--features", required=required, metavar="F", help="image features in HDF5")
     add_feature_ids(parser)
 
 
@@ -48,12 +48,18 @@ def add_dense(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dense", metavar="F", help="dense relevance annotations")
 
 
+def add_whole_pool(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--whole-pool", action="store_true", help="guess among all images of --features, not only the dialogs'"
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
+    parser.add_argument("--overwrite", action="store_true", help="replace what is at the output")
 
 
 def span(text: str) -> slice:
@@ -82,3 +88,13 @@ def check_output(out: str | None, *inputs: str | None) -> None:
         raise InputError.at(out, None, "it is a folder; name the file to write")
     if any(path and Path(path).exists() and Path(out).samefile(path) for path in inputs):
         raise InputError.at(out, None, "it is also an input, which would be lost; name another file to write")
+
+
+def check_analysis(out: str | None, overwrite: bool, *inputs: str | None) -> None:
+    """Refuse, before any work, a folder whose files would be lost."""
+    if out is not None:
+        from dialoggraph.workflows.analysis import FILES, check_analysis_folder
+
+        for name in FILES:
+            check_output(str(Path(out, name)), *inputs)
+        check_analysis_folder(out, overwrite)

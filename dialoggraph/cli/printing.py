@@ -11,13 +11,22 @@ from dialoggraph.cli import options
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dialoggraph import Evaluation
+    from dialoggraph import Evaluation, Games
 
 _LABELS = {
     "mrr": "MRR",
     "r1": "R@1",
     "r5": "R@5",
     "r10": "R@10",
+    "mpr": "MPR",
+    "hits1": "Hits@1",
+    "hits5": "Hits@5",
+    "hits10": "Hits@10",
+    "bri": "BRI",
+    "median_rank": "median rank",
+    "lexical_diversity": "lexical diversity %",
+    "question_diversity": "question diversity %",
+    "games_with_repeats": "games with a repeat %",
     "mean_rank": "mean rank",
     "ndcg": "NDCG",
     "antecedent_accuracy": "antecedent accuracy",
@@ -32,8 +41,12 @@ _LABELS = {
 }
 
 
-def add_report_flags(parser: argparse.ArgumentParser) -> None:
+def add_intervals(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--intervals", action="store_true", help="add 95%% bootstrap intervals over dialogs")
+
+
+def add_report_flags(parser: argparse.ArgumentParser) -> None:
+    add_intervals(parser)
     parser.add_argument("--by", choices=("round_id", "pronoun"), help="add the metrics for each such group")
     options.add_json(parser)
 
@@ -65,3 +78,23 @@ def print_evaluation(evaluation: Evaluation, args: argparse.Namespace) -> None:
     elif args.by:
         print()
         print_table(evaluation.by(args.by), as_json=False)
+
+
+def print_games(games: Games, args: argparse.Namespace, diversity: pd.DataFrame | None = None) -> None:
+    bounds = {}
+    if args.intervals:
+        bounds = {
+            str(name): rows[["low", "high"]].to_numpy().tolist()
+            for name, rows in games.intervals().groupby("metric", sort=False)
+        }
+    if args.json:
+        extras = {"intervals": bounds, "diversity": {} if diversity is None else diversity.to_dict("index")}
+        print(json.dumps(games.metrics | {name: value for name, value in extras.items() if value}))
+        return
+    table = games.by_round().rename(columns=_LABELS).rename_axis("round").reset_index()
+    print(table.to_string(index=False, float_format="{:.3f}".format, formatters={"median rank": "{:g}".format}))
+    print("\n{games} games, a pool of {pool} images; {below_chance} games end below chance".format(**games.metrics))
+    for name, rounds in bounds.items():
+        print("{:12} after the last round: [{:.3f}, {:.3f}]".format(_LABELS[name], *rounds[-1]))
+    if diversity is not None:
+        print(f"\n{diversity.rename(columns=_LABELS).to_string(float_format='{:.2f}'.format)}")

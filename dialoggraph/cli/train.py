@@ -1,4 +1,4 @@
-"""Train a model that ranks answers or next questions."""
+"""Train a model that ranks answers, next questions or images."""
 
 import argparse
 
@@ -24,9 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_features(parser)
     options.add_validation(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the model folder to write")
-    parser.add_argument("--task", choices=("answer", "question"), help="what to rank (default: answer)")
     parser.add_argument(
-        "--preset", metavar="NAME", help="plus (default), pretrained, paper, lf, lf-att, hre, hrea, mn, mn-att"
+        "--task",
+        choices=("answer", "question", "guess", "game"),
+        help="what to rank (default: answer); game is REINFORCE",
+    )
+    parser.add_argument(
+        "--preset",
+        metavar="NAME",
+        help="plus (default), pretrained, paper, lf, lf-att, hre, hrea, mn, mn-att, abot; "
+        "to guess: plus (default), pretrained, recap, qbot",
     )
     parser.add_argument("--small", action="store_true", help="a size and a schedule for a CPU")
     parser.add_argument("--config", metavar="YAML", help="settings, which override the preset; flags override both")
@@ -34,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, (kind, meaning) in _NUMBERS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
     parser.add_argument("--init", metavar="MODEL", help="fine-tune this model")
+    parser.add_argument("--answerer", metavar="MODEL", help="for --task game, the abot that plays with --init")
     options.add_dense(parser)
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in --out")
     options.add_overwrite(parser)
@@ -43,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     given = {name: getattr(args, name) for name in ("task", "graph", "tensorboard", *_NUMBERS)}
-    passed_on = ("preset", "small", "config", "init", "dense", "resume", "overwrite", "device", "precision")
+    passed_on = ("preset", "small", "config", "init", "answerer", "dense", "resume", "overwrite", "device", "precision")
     dg.train(
         options.dialogs(args.dialogs, args.slice),
         args.out,

@@ -7,6 +7,8 @@ from dialoggraph.lazy import exports
 if TYPE_CHECKING:
     from dialoggraph.data.collate import Collator as Collator
     from dialoggraph.data.collate import RoundBatch as RoundBatch
+    from dialoggraph.data.game_scenes import make_game_scenes as make_game_scenes
+    from dialoggraph.data.game_scenes import write_game_scenes as write_game_scenes
     from dialoggraph.data.rounds import RoundDataset as RoundDataset
     from dialoggraph.data.scenes import make_scenes as make_scenes
     from dialoggraph.data.tokenizer import Tokenizer as Tokenizer
@@ -16,7 +18,9 @@ _HOMES = {
     "RoundBatch": "collate",
     "RoundDataset": "rounds",
     "Tokenizer": "tokenizer",
+    "make_game_scenes": "game_scenes",
     "make_scenes": "scenes",
+    "write_game_scenes": "game_scenes",
 }
 __all__ = list(_HOMES)
 __getattr__ = exports(__name__, _HOMES)

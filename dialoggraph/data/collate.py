@@ -104,6 +104,12 @@ class Collator:
             table = table._replace(sentence_vectors=torch.from_numpy(known.vectors[known.row[one_of_each]]))
         return table, row[position]
 
+    def image_vectors(self, dialogs: np.ndarray) -> Tensor:
+        """``[dialogs, C]``, at unit length; without features C is 0."""
+        if self.features is None:
+            return torch.empty(len(dialogs), 0)
+        return self.features.vectors([self.corpus.image_keys[dialog] for dialog in dialogs])
+
     def _image_table(self, dialogs: np.ndarray) -> tuple[ImageTable | None, np.ndarray]:
         if self.features is None:
             return None, np.zeros_like(dialogs)

@@ -72,8 +72,7 @@ class Corpus:
         if isinstance(which, slice):
             return self._sliced(range(len(self))[which])
         dialog = range(len(self))[which]
-        last = self.round_ptr[dialog + 1] - 1
-        return self._dialog(dialog, last + (self.answer[last] != ABSENT))
+        return self._dialog(dialog, self.round_ptr[dialog] + self.answered[dialog])
 
     def before(self, round_: int) -> Dialog:
         """What had been said before a round."""
@@ -111,6 +110,11 @@ class Corpus:
         return ranges(0, np.diff(self.round_ptr))
 
     @cached_property
+    def answered(self) -> np.ndarray:
+        """``[D]``: how many of each dialog's rounds have an answer."""
+        return np.diff(self.round_ptr) - (self.answer[self.round_ptr[1:] - 1] == ABSENT)
+
+    @cached_property
     def image_keys(self) -> Strings:
         return Strings.of(image_key(name) for name in self.image_ids)
 
@@ -126,6 +130,11 @@ class Corpus:
     def rounds_of(self, dialogs: np.ndarray) -> np.ndarray:
         starts = self.round_ptr[dialogs]
         return ranges(starts, self.round_ptr[dialogs + 1] - starts)
+
+    def stages_of(self, dialogs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every point at which an image can be guessed: its dialog, and how many pairs are known, from 0 to all."""
+        counts = self.answered[dialogs] + 1
+        return np.repeat(dialogs, counts), ranges(0, counts)
 
     def order_of(self, rounds: np.ndarray) -> np.ndarray:
         """The permutation that puts ascending rounds into the order of `by_image`."""

@@ -18,7 +18,7 @@ from dialoggraph.data.cache import cached
 from dialoggraph.data.corpus import ABSENT, TASKS, Corpus, Task
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.json_files import decode, first_bytes, read_json_bytes, writing_json
-from dialoggraph.data.records import Record, Round, Text, corpus_from_records
+from dialoggraph.data.records import Record, Round, Text, corpus_from_records, corpus_of_openings, records_of
 from dialoggraph.errors import InputError
 
 CACHED_FROM_BYTES = 2**20
@@ -37,26 +37,21 @@ class _Document(msgspec.Struct):
     dialog: msgspec.Raw = msgspec.Raw()
 
 
-def read_dialogs(source: DialogSource) -> Corpus:
-    """A Corpus from a file in any known layout, or from `Dialog` objects. Large files are cached by content."""
+def read_dialogs(source: DialogSource, bare: bool = False) -> Corpus:
+    """A Corpus from a file in any known layout, or from `Dialog` objects. Large files are cached by content.
+
+    With ``bare``, a `Dialog` may be a caption alone.
+    """
     if isinstance(source, Corpus):
         return source
     if not isinstance(source, str | os.PathLike):
-        return corpus_from_records(map(_record_of, enumerate(source)), "the dialogs")
+        return corpus_of_openings(source) if bare else corpus_from_records(records_of(source), "the dialogs")
     first_bytes(source)
     if not CACHED_FROM_BYTES <= Path(source).stat().st_size <= json_files.MAX_BYTES:
         return _parse(source)
     with Path(source).open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return replace(cached(Corpus, digest, lambda: _parse(source)), source=os.fspath(source))
-
-
-def _record_of(numbered: tuple[int, Dialog]) -> Record:
-    number, dialog = numbered
-    if not isinstance(dialog, Dialog):
-        raise InputError.at("the dialogs", f"dialog {number + 1}", f"expected a Dialog, not {type(dialog).__name__}")
-    image_id = number if dialog.image_id is None else dialog.image_id
-    return Record(image_id, dialog.caption, [Round(*pair) for pair in dialog.history])
 
 
 def _parse(path: StrPath) -> Corpus:

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.image_ids import ImageId, image_key
 from dialoggraph.errors import InputError
+
+VALUES_AT_ONCE = 2**20
 
 
 class ImageTable(NamedTuple):
@@ -54,6 +57,14 @@ class Features(ABC):
         for row in (~lengths.isfinite()).nonzero()[:1, 0].tolist():
             raise InputError.at(self.source, f"image {keys[row]}", "its features hold NaN or infinite values")
         return ImageTable(values.div_(lengths.clamp_min(1e-30)), lengths[..., 0] > 0)
+
+    def vectors(self, keys: Sequence[str]) -> Tensor:
+        """``[images, C]``: the mean of each image's unit regions, at unit length."""
+        vectors = torch.empty(len(keys), self.width)
+        count = max(1, VALUES_AT_ONCE // max(self._regions(keys[0]).size, self.width))
+        for start in range(0, len(keys), count):
+            vectors[start : start + count] = F.normalize(self.read(keys[start : start + count]).regions.sum(dim=1))
+        return vectors
 
     def check_covers(self, corpus: Corpus) -> None:
         known = self.keys()

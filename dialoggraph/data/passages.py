@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.corpus import ABSENT, Corpus
 from dialoggraph.data.ragged import Ragged, pointers, ranges
 
 CAPTION_WORDS = 40
@@ -27,6 +27,11 @@ class Passages:
     def history(self, rounds: np.ndarray) -> np.ndarray:
         """The caption and all QA pairs up to and including a round's."""
         return self._starts[3] + rounds
+
+    def observed(self, dialogs: np.ndarray) -> np.ndarray:
+        """The dialogs' captions, and then their QA pairs."""
+        rounds = self.corpus.rounds_of(dialogs)
+        return np.concatenate([self.caption(dialogs), self.pair(rounds[self.corpus.answer[rounds] != ABSENT])])
 
     @property
     def _starts(self) -> np.ndarray:

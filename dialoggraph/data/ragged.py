@@ -24,6 +24,11 @@ def ranges(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
     return np.arange(ptr[-1]) + np.repeat(starts - ptr[:-1], lengths)
 
 
+def in_runs(items: np.ndarray, cost: np.ndarray, limit: int) -> list[np.ndarray]:
+    """``items`` in runs whose ``cost`` adds up to about ``limit``."""
+    return np.split(items, np.flatnonzero(np.diff(cost.cumsum() // limit)) + 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Row i is ``values[ptr[i]:ptr[i + 1]]``."""

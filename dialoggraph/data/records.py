@@ -1,14 +1,14 @@
 """Dialog records, as files hold them, checked and gathered into a Corpus."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from dialoggraph.data.corpus import ABSENT, TASKS, Candidates, Corpus, Task
-from dialoggraph.data.dialog import MAX_ROUNDS
+from dialoggraph.data.dialog import MAX_ROUNDS, Dialog
 from dialoggraph.data.image_ids import ImageId
 from dialoggraph.data.normalise import normalise
 from dialoggraph.data.ragged import Ragged, Strings, pointers
@@ -161,3 +161,18 @@ def corpus_from_records(
         answer_candidates=answer_candidates,
         question_candidates=question_candidates,
     )
+
+
+def records_of(dialogs: Iterable[Dialog]) -> Iterator[Record]:
+    for number, dialog in enumerate(dialogs):
+        if not isinstance(dialog, Dialog):
+            cause = f"expected a Dialog, not {type(dialog).__name__}"
+            raise InputError.at("the dialogs", f"dialog {number + 1}", cause)
+        image_id = number if dialog.image_id is None else dialog.image_id
+        yield Record(image_id, dialog.caption, [Round(*pair) for pair in dialog.history])
+
+
+def corpus_of_openings(dialogs: Iterable[Dialog], source: str = "the dialogs") -> Corpus:
+    """Dialogs that may be no more than a caption. Such a one gets an empty round without an answer."""
+    records = (Record(r.image_id, r.caption, r.dialog or [Round("")]) for r in records_of(dialogs))
+    return corpus_from_records(records, source)

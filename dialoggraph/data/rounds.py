@@ -44,37 +44,53 @@ class RoundDataset(Dataset):
 
     def graphs(self, rounds: np.ndarray, width: int = 0) -> Batch:
         """Any rounds of the corpus as one Batch: what ``Batch.from_data_list`` gives, made in one go."""
-        corpus, passages = self.corpus, Passages(self.corpus)
-        dialog, sizes = corpus.dialog_of[rounds], corpus.position[rounds] + 2
-        ptr = pointers(sizes)
-        captions, queries = ptr[:-1], ptr[1:] - 1
-        graph = np.repeat(np.arange(len(rounds)), sizes)
+        corpus, candidates = self.corpus, self.corpus.candidates(self.task)
+        per_graph = {
+            "round": rounds,
+            "candidates": candidates.options.take(rounds).padded(ABSENT, width).astype(np.int64),
+            "y": candidates.target[rounds].astype(np.int64),
+        }
+        query = corpus.question[rounds] if self.task == "answer" else None
+        dialog, pairs = corpus.dialog_of[rounds], corpus.position[rounds]
+        return _graphs(corpus, dialog, pairs, query, self.edges, self.history, per_graph)
 
-        node_type = np.full(ptr[-1], HISTORY)
-        node_type[captions], node_type[queries] = CAPTION, QUERY
-        earlier_round = ranges(corpus.round_ptr[dialog] - 1, sizes)
-        text = passages.pair(earlier_round) if self.history == "pairs" else passages.history(earlier_round)
-        text[captions] = passages.caption(dialog)
-        text[queries] = corpus.question[rounds] if self.task == "answer" else text[captions]
 
-        receivers = queries if self.edges == "query" else np.arange(ptr[-1])
-        heard = sizes[graph[receivers]]
-        edge_index = np.stack([ranges(ptr[graph[receivers]], heard), np.repeat(receivers, heard)])
-        edge_index = edge_index[:, edge_index[0] != edge_index[1]]
+def guess_graphs(corpus: Corpus, dialogs: np.ndarray, pairs: np.ndarray, edges: Edges = "query") -> Batch:
+    """Graphs of the dialogs' captions and their first ``pairs`` rounds, in which the query is the image.
 
-        candidates = corpus.candidates(self.task)
-        return _batch(
-            ptr,
-            graph,
-            np.ascontiguousarray(edge_index),
-            per_node={"observed": node_type != QUERY, "node_type": node_type, "text": text},
-            per_graph={
-                "image": dialog,
-                "round": rounds,
-                "candidates": candidates.options.take(rounds).padded(ABSENT, width).astype(np.int64),
-                "y": candidates.target[rounds].astype(np.int64),
-            },
-        )
+    They are as a `RoundDataset`'s for next questions, without ``round``, ``y`` or any candidate.
+    """
+    return _graphs(corpus, dialogs, pairs, None, edges, "pairs", {"candidates": np.zeros((len(dialogs), 0), np.int64)})
+
+
+def _graphs(
+    corpus: Corpus,
+    dialog: np.ndarray,
+    pairs: np.ndarray,
+    query: np.ndarray | None,
+    edges: Edges,
+    history: History,
+    per_graph: dict[str, np.ndarray],
+) -> Batch:
+    """Graphs of each ``dialog``'s caption, its first ``pairs`` and a ``query`` text, by default the caption."""
+    passages, sizes = Passages(corpus), pairs + 2
+    ptr = pointers(sizes)
+    captions, queries = ptr[:-1], ptr[1:] - 1
+    graph = np.repeat(np.arange(len(dialog)), sizes)
+
+    node_type = np.full(ptr[-1], HISTORY)
+    node_type[captions], node_type[queries] = CAPTION, QUERY
+    earlier_round = ranges(corpus.round_ptr[dialog] - 1, sizes)
+    text = passages.pair(earlier_round) if history == "pairs" else passages.history(earlier_round)
+    text[captions] = passages.caption(dialog)
+    text[queries] = text[captions] if query is None else query
+
+    receivers = queries if edges == "query" else np.arange(ptr[-1])
+    heard = sizes[graph[receivers]]
+    edge_index = np.stack([ranges(ptr[graph[receivers]], heard), np.repeat(receivers, heard)])
+    edge_index = np.ascontiguousarray(edge_index[:, edge_index[0] != edge_index[1]])
+    per_node = {"observed": node_type != QUERY, "node_type": node_type, "text": text}
+    return _batch(ptr, graph, edge_index, per_node, {"image": dialog, **per_graph})
 
 
 def _batch(

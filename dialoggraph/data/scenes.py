@@ -103,36 +103,41 @@ def _scene(rng: random.Random, image_id: int) -> Scene:
     things = [Thing(*values) for values in zip(*traits, numbers, strict=True)]
     rng.shuffle(things)
     background = rng.choice(list(BACKGROUNDS))
-    asides = [
-        ("is the background dark", "yes" if background == "dark" else "no"),
-        ("how many kinds of shapes are there", str(len(things))),
-        ("are there any people", "no"),
-        ("is this a drawing", "yes"),
-    ]
-    rng.shuffle(asides)
+    chat = asides(things, background, rng)
 
     unnamed, history, antecedents = list(things), [], {}
     # For "it" and for "they": the round that named the referent, and what is still to be asked about it.
     topics: dict[bool, tuple[int, list[tuple[str, str]]]] = {}
     for round_id in range(1, ROUNDS + 1):
         open_topics = [topic for topic in topics.values() if topic[1]]
-        weights = [4 * bool(unnamed), 4 * (bool(open_topics) and round_id > 2), 1.5 * bool(asides)]
+        weights = [4 * bool(unnamed), 4 * (bool(open_topics) and round_id > 2), 1.5 * bool(chat)]
         (kind,) = rng.choices(("name", "pronoun", "aside"), weights)
         if kind == "name":
             thing = unnamed.pop()
-            topics[thing.is_group] = round_id, _follow_ups(thing, rng)
+            topics[thing.is_group] = round_id, follow_ups(thing, rng)
             history.append((f"are there any {thing.shape}s" if thing.is_group else f"is there a {thing.shape}", "yes"))
         elif kind == "pronoun":
             antecedents[round_id], questions = rng.choice(open_topics)
             history.append(questions.pop())
         else:
-            history.append(asides.pop())
+            history.append(chat.pop())
     return Scene(
         things, background, Dialog(f"colored shapes on a {background} background", history, image_id), antecedents
     )
 
 
-def _follow_ups(thing: Thing, rng: random.Random) -> list[tuple[str, str]]:
+def asides(things: list[Thing], background: str, rng: random.Random) -> list[tuple[str, str]]:
+    questions = [
+        ("is the background dark", "yes" if background == "dark" else "no"),
+        ("how many kinds of shapes are there", str(len(things))),
+        ("are there any people", "no"),
+        ("is this a drawing", "yes"),
+    ]
+    rng.shuffle(questions)
+    return questions
+
+
+def follow_ups(thing: Thing, rng: random.Random) -> list[tuple[str, str]]:
     subject = "are they" if thing.is_group else "is it"
     questions = [(f"what color {subject}", thing.color), (f"where {subject}", thing.place)]
     if thing.is_group:

@@ -54,6 +54,19 @@ class Tokenizer:
         """
         return self.ids(normalise(text) or [NO_WORDS]).tolist()
 
+    def decode(self, tokens: Iterable[int]) -> str:
+        """Known words to a text that `encode` reads back as those.
+
+        >>> Tokenizer(["no", ",", "cat", "'s"]).decode([2, 3, 4, 5, 0])
+        "no , cat 's"
+        """
+        words = (self.words[token - UNKNOWN - 1] for token in tokens if token != PAD)
+        return " ".join(word for word in words if word != NO_WORDS)
+
+    def translation(self, other: Tokenizer) -> np.ndarray:
+        """For each id of this vocabulary, the same word's id in the other."""
+        return np.concatenate([[PAD, UNKNOWN], other.ids(self.words)])
+
     def save(self, path: StrPath) -> None:
         write_bytes(path, msgspec.json.encode(_Saved(self.words)))
 

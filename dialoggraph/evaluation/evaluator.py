@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from dialoggraph.data.features import Features
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.antecedents import antecedent_terms
 from dialoggraph.evaluation.faithfulness import faithfulness_terms
+from dialoggraph.evaluation.guessing import guess_all, with_shuffled_answers
 from dialoggraph.evaluation.metrics import ranks_of
 from dialoggraph.evaluation.results import Evaluation
 from dialoggraph.evaluation.submissions import Submission, ready_to_rank
 from dialoggraph.hardware import Hardware, Precision
-from dialoggraph.models.loading import RankerSource, as_ranker
+from dialoggraph.models.guesser import Guesser
+from dialoggraph.models.loading import ModelSource, as_model
 from dialoggraph.models.ranker import Ranker, Scored
 from dialoggraph.processes import Processes
 
@@ -26,18 +29,22 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(
-    model: RankerSource,
+    model: ModelSource,
     dialogs: DialogSource,
     features: FeatureSource | None = None,
     *,
     dense: StrPath | None = None,
     antecedents: StrPath | None = None,
     faithfulness: bool = False,
+    shuffle_answers: bool = False,
+    whole_pool: bool = False,
     task: Task | None = None,
     device: str = "auto",
     precision: Precision = "auto",
-) -> Evaluation:
-    """Rank every round's candidates, building those that are missing.
+) -> Any:
+    """Rank every round's candidates, building those that are missing, for an `Evaluation`.
+
+    A guesser ranks the dialogs' images instead, after every round, and the result is `Games`.
 
     Args:
         model: a model, its folder, a list of either (an ensemble), or a function
@@ -45,12 +52,22 @@ def evaluate(
         dense: relevance annotations, for NDCG.
         antecedents: pronoun labels, for antecedent accuracy.
         faithfulness: also measure what removing the heaviest edge does, against removing a random one.
+        shuffle_answers: for a guesser, the control: each answer moves to the same round of another dialog.
+        whole_pool: for a guesser, rank all images that have features.
         task: what a function ranks; "answer" by default. A model knows its own.
 
     Under ``torchrun`` every process must call this, and each gets the whole result.
     """
-    hardware, ranker = Hardware.choose(device, precision), as_ranker(model, task)
+    hardware, ranker = Hardware.choose(device, precision), as_model(model, task)
     store = None if features is None else open_features(features)
+    if isinstance(ranker, Guesser):
+        if dense is not None or antecedents is not None or faithfulness:
+            raise InputError("--dense, --antecedents and --faithfulness are for models that rank texts, not images")
+        corpus = read_dialogs(dialogs, bare=True)
+        pool = ranker.pool_for(corpus, store, whole_pool)
+        return guess_all(ranker, with_shuffled_answers(corpus) if shuffle_answers else corpus, pool, hardware)
+    if shuffle_answers or whole_pool:
+        raise InputError("--shuffle-answers and --whole-pool are for models that guess images")
     if store is not None and ranker.image_input is None:
         log.info("The model is text-only, so %s is not used", store.source)
     corpus = read_dialogs(dialogs)

@@ -11,7 +11,7 @@ from dialoggraph.models.ranker import Prediction, Ranker
 class Conversation:
     """What `Model.converse` returns. Its scores are those that the model gives `dialog` from scratch."""
 
-    def __init__(self, ranker: Ranker, caption: str, candidates: Sequence[str], image: Any = None) -> None:
+    def __init__(self, ranker: Ranker, caption: str, candidates: Sequence[str] | None, image: Any = None) -> None:
         self.dialog, self.candidates = Dialog(caption), candidates
         self._ranker, self._image = ranker, ranker.features_of(image)
 
@@ -32,5 +32,5 @@ class Conversation:
         self.add(question, prediction.best)
         return prediction
 
-    def _or_own(self, candidates: Sequence[str] | None) -> Sequence[str]:
+    def _or_own(self, candidates: Sequence[str] | None) -> Sequence[str] | None:
         return self.candidates if candidates is None else candidates

@@ -38,7 +38,8 @@ class Ensemble(Ranker):
         parts = [member.score_rounds(corpus, rounds, features, hardware, edges, cut) for member in self.members]
         # Scores are log-probabilities up to a constant for each round, which no ranking or softmax sees.
         scores = np.mean([part.scores.values for part in parts], axis=0)
-        weights = [part.weights.values.mean(axis=1, keepdims=True) for part in parts if part.weights.values.size]
-        mean_weights = np.mean(weights, axis=0) if weights else parts[0].weights.values
+        weights = parts[0].weights
+        if graphs := [part.weights for part in parts if part.weights.values.size]:
+            weights = Ragged(np.mean([rows.values.mean(axis=1, keepdims=True) for rows in graphs], 0), graphs[0].ptr)
         attention = max((part.attention for part in parts), key=lambda rows: len(rows.values))
-        return Scored(Ragged(scores, parts[0].scores.ptr), Ragged(mean_weights, parts[0].weights.ptr), attention)
+        return Scored(Ragged(scores, parts[0].scores.ptr), weights, attention)

@@ -17,7 +17,7 @@ from dialoggraph.nn.sentence_encoder import SentenceEncoder
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = FILES = "config.json", "tokenizer.json", "model.safetensors"
-SENTENCE_ENCODER = "sentence_encoder"
+SENTENCE_ENCODER, ANSWERER = "sentence_encoder", "answerer"
 
 
 class Versioned(msgspec.Struct):

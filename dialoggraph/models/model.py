@@ -1,11 +1,9 @@
-"""A network with its tokenizer: what `load` returns."""
+"""A network with its tokenizer, as a ranker of candidates."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,30 +11,29 @@ import torch
 from torch_geometric.data import Batch
 from tqdm import tqdm
 
-from dialoggraph.atomic import StrPath
 from dialoggraph.data.collate import Collator, moved
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.features import Features
-from dialoggraph.data.ragged import Ragged, pointers
+from dialoggraph.data.ragged import Ragged, in_runs, pointers
 from dialoggraph.data.rounds import Edges, RoundDataset
 from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD, Tokenizer
-from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
-from dialoggraph.models import folder
 from dialoggraph.models.conversation import Conversation
 from dialoggraph.models.network import EncodedCandidates, Network
 from dialoggraph.models.ranker import Ranker, Scored
 from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.models.stored import Stored, pretrained_for
 from dialoggraph.nn.remembering import RememberingEncoder
 from dialoggraph.nn.sentence_encoder import SentenceEncoder
-from dialoggraph.vision.names import same_backbone
 
 NODES_AT_ONCE = 3600
 TEXTS_AT_ONCE = 4096
 
 
-class Model(Network, Ranker):
+class Model(Network, Stored, Ranker):
+    """Ranks answers or next questions by their encodings."""
+
     def __init__(
         self,
         settings: ModelSettings,
@@ -44,26 +41,9 @@ class Model(Network, Ranker):
         image_input: ImageInput | None = None,
         sentence_encoder: SentenceEncoder | None = None,
     ) -> None:
-        if settings.pretrained is not None and sentence_encoder is None:
-            sentence_encoder = SentenceEncoder.pretrained(settings.pretrained, settings.fine_tune)
+        sentence_encoder = sentence_encoder or pretrained_for(settings)
         super().__init__(settings, len(tokenizer), image_input.width if image_input else None, sentence_encoder)
-        self.task, self.tokenizer, self.image_input = settings.task, tokenizer, image_input
-
-    @classmethod
-    def load(cls, path: StrPath) -> Model:
-        config, tokenizer = folder.read_description(path)
-        settings, sentence_encoder = config.settings, None
-        if settings.pretrained is not None:
-            sentence_encoder = SentenceEncoder.described_in(Path(path) / folder.SENTENCE_ENCODER, settings.fine_tune)
-        with torch.device("meta"):
-            model = cls(settings, tokenizer, config.image, sentence_encoder)
-        folder.read_weights(path, model)
-        return model.eval()
-
-    def save(self, path: StrPath) -> None:
-        if self.text_encoder.sentence_encoder is not None:
-            folder.write_sentence_encoder(path, self.text_encoder.sentence_encoder)
-        folder.write(path, folder.Config(folder.FORMAT_VERSION, self.settings, self.image_input), self.tokenizer, self)
+        self.task, self.tokenizer, self.image_input = settings.ranked, tokenizer, image_input
 
     def converse(self, caption: str, candidates: Sequence[str], image: Any = None) -> Conversation:
         """Start a live dialog, in which no text is encoded twice. ``image`` is as for `answer`."""
@@ -77,18 +57,8 @@ class Model(Network, Ranker):
 
     def collator(self, corpus: Corpus, features: Features | None = None) -> Collator:
         """The collator for `dataset`, once the features are known to be of this model's kind."""
-        known, spelled = self.image_input, self.settings.pretrained is not None
-        if known is None:
-            return Collator(corpus, self.tokenizer, None, spelled)
-        if features is None:
-            raise InputError(f"the model needs image features, {known.width} wide, for {corpus.source}")
-        if features.width != known.width:
-            cause = f"the features are {features.width} wide, but the model was trained on a width of {known.width}"
-            raise InputError.at(features.source, None, cause)
-        if features.extractor and known.extractor and not same_backbone(features.extractor, known.extractor):
-            cause = f"the features come from {features.extractor}, but the model's extractor is {known.extractor}"
-            raise InputError.at(features.source, None, cause)
-        return Collator(corpus, self.tokenizer, features, spelled)
+        features = self.checked_features(features, corpus.source)
+        return Collator(corpus, self.tokenizer, features, spelled=self.settings.pretrained is not None)
 
     def score_rounds(
         self,
@@ -101,7 +71,8 @@ class Model(Network, Ranker):
     ) -> Scored:
         dataset, collator = self.dataset(corpus, edges), self.collator(corpus, features)
         batches = _batches(dataset, rounds)
-        with self._evaluating(hardware) as device:
+        with self.evaluating(hardware) as hardware:
+            device = hardware.device
             bank = self._encode_candidates(collator, [rounds[batch] for batch in batches], device)
             parts = []
             for batch in tqdm(batches, "scoring", unit="batch", leave=False, disable=None, delay=1):
@@ -111,18 +82,6 @@ class Model(Network, Ranker):
                     graphs.edge_index = graphs.edge_index[:, ~torch.isin(graphs.edge_index[0], removed)]
                 parts.append(self._score_graphs(graphs, collator, bank, device))
         return Scored.join(parts)
-
-    @contextmanager
-    def _evaluating(self, hardware: Hardware | None) -> Iterator[torch.device]:
-        """Eval mode on the given hardware, and afterwards the mode and the place that the model had."""
-        home, was_training = next(self.parameters()).device, self.training
-        hardware = hardware or Hardware(home, bf16=False)
-        try:
-            self.to(hardware.device).eval()
-            with torch.no_grad(), hardware.autocast():
-                yield hardware.device
-        finally:
-            self.to(home).train(was_training)
 
     def _score_graphs(self, graphs: Batch, collator: Collator, bank: EncodedCandidates, device: torch.device) -> Scored:
         texts, graphs.candidates = graphs.candidates, graphs.candidates[:, :0]
@@ -167,4 +126,4 @@ def _batches(dataset: RoundDataset, rounds: np.ndarray) -> list[np.ndarray]:
     nodes, options = corpus.position[rounds] + 2, corpus.candidates(dataset.task).options.lengths[rounds]
     new_image = np.diff(corpus.dialog_of[rounds], prepend=-1) != 0
     cost = nodes + 30 * new_image + options // 50 + (dataset.edges == "all") * nodes**2 // 8
-    return np.split(np.arange(len(rounds)), np.flatnonzero(np.diff(cost.cumsum() // NODES_AT_ONCE)) + 1)
+    return in_runs(np.arange(len(rounds)), cost, NODES_AT_ONCE)

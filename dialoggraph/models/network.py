@@ -92,7 +92,7 @@ class Network(nn.Module):
             graph.words = word_sets(batch.texts.tokens, len(embeddings))[text_row]
         if self.cues is not None:
             graph.edge_attr = self.cues(graph, embeddings)
-        graph.regions = regions
+        graph.regions, graph.text_row = regions, text_row
         graph.candidates = EncodedCandidates(texts.vectors, batch.texts.tokens, batch.candidate_row)
         return graph
 
@@ -140,6 +140,7 @@ def _reasoner(s: ModelSettings) -> nn.Module:
             return RecurrentReasoner(s.hidden_size, attend=s.reasoner == "recurrent-attention")
         case "memory":
             return MemoryReasoner(s.hidden_size)
+    raise ValueError(f"the {s.reasoner} reasoner reads turns, not graphs")
 
 
 def _readout(s: ModelSettings, sees: bool) -> Readout | None:

@@ -39,8 +39,7 @@ class FunctionRanker(Ranker):
     ) -> Scored:
         texts = list(corpus.texts.raw)
         rows = [self._score(corpus, texts, round_) for round_ in tqdm(rounds, "scoring", disable=None, delay=1)]
-        nothing = Ragged(np.zeros((0, 0)), np.zeros(len(rounds) + 1, int))
-        return Scored(Ragged(np.concatenate(rows), pointers([len(row) for row in rows])), nothing, nothing)
+        return Scored.alone(Ragged(np.concatenate(rows), pointers([len(row) for row in rows])))
 
     def _score(self, corpus: Corpus, texts: list[str], round_: int) -> np.ndarray:
         candidates = [texts[text] for text in corpus.candidates(self.task).options[round_].tolist()]

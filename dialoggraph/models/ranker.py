@@ -40,6 +40,11 @@ class Scored(NamedTuple):
     attention: Ragged
 
     @classmethod
+    def alone(cls, scores: Ragged) -> Scored:
+        nothing = Ragged(np.zeros((0, 0)), np.zeros(len(scores) + 1, int))
+        return cls(scores, nothing, nothing)
+
+    @classmethod
     def join(cls, parts: Sequence[Scored]) -> Scored:
         return cls(*(Ragged.join(pieces) for pieces in zip(*parts, strict=True)))
 
@@ -87,17 +92,15 @@ class Ranker(ABC):
         ``cut`` names for each round a node whose edges out are removed, so that the others share its weight.
         """
 
-    def answer(self, dialog: Dialog, question: str, candidates: Sequence[str], image: Any = None) -> Prediction:
+    def answer(self, dialog: Dialog, question: str, candidates: Sequence[str] | None, image: Any = None) -> Prediction:
         """Rank answers to a question.
 
         ``image`` is the features, ``[C]`` or ``[regions, C]``, or a photo (a path or a PIL image) if the model
         knows its extractor. A text-only model ignores it.
         """
-        if not isinstance(question, str):
-            raise InputError(f"the question must be text, not {type(question).__name__}")
-        return self._predict("answer", dialog, Round(question, answer_options=_texts(candidates)), image)
+        return self._predict("answer", dialog, Round(checked_question(question), None, _texts(candidates)), image)
 
-    def next_question(self, dialog: Dialog, candidates: Sequence[str], image: Any = None) -> Prediction:
+    def next_question(self, dialog: Dialog, candidates: Sequence[str] | None, image: Any = None) -> Prediction:
         """Rank questions to follow the dialog. ``image`` is as for `answer`."""
         options = _texts(candidates)
         # A round needs a question. Any will do, since this task never reads it.
@@ -116,12 +119,13 @@ class Ranker(ABC):
         structure = Structure.of_round(corpus.before(round_), question, weights[0], best) if weights[0].size else None
         return Prediction(candidates, softmax(scores[0].astype(float)), structure)
 
-    def _predict(self, task: Task, dialog: Dialog, last: Round, image: Any) -> Prediction:
+    def check_task(self, task: Task) -> None:
         if task != self.task:
             raise InputError(f"this model ranks {self.task}s; to rank {task}s, train one with --task {task}")
-        record = Record(0, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])
-        corpus = corpus_from_records([record], "the dialog")
-        return self.predict_round(corpus, len(dialog.history), self.features_of(image))
+
+    def _predict(self, task: Task, dialog: Dialog, last: Round, image: Any) -> Prediction:
+        self.check_task(task)
+        return self.predict_round(one_round(dialog, last), len(dialog.history), self.features_of(image))
 
     def features_of(self, image: Any) -> Features | None:
         """A store that holds ``image``, as `answer` takes it, under the id 0."""
@@ -136,8 +140,20 @@ class Ranker(ABC):
         return FeatureArrays({0: image})
 
 
-def _texts(candidates: Sequence[str]) -> list[str]:
-    texts = [] if isinstance(candidates, str) else list(candidates)
+def one_round(dialog: Dialog, last: Round) -> Corpus:
+    """The dialog with one more round, about the image 0."""
+    record = Record(0, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])
+    return corpus_from_records([record], "the dialog")
+
+
+def checked_question(question: str) -> str:
+    if not isinstance(question, str):
+        raise InputError(f"the question must be text, not {type(question).__name__}")
+    return question
+
+
+def _texts(candidates: Sequence[str] | None) -> list[str]:
+    texts = [] if candidates is None or isinstance(candidates, str) else list(candidates)
     if not texts or not all(isinstance(text, str) for text in texts):
         raise InputError("candidates must be a list of one or more texts")
     return texts

@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from dialoggraph.errors import InputError
+
 Size = Annotated[int, Meta(ge=1, le=8192)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    task: Literal["answer", "question"] = "answer"
+    task: Literal["answer", "question", "guess"] = "answer"
 
     min_count: Annotated[int, Meta(ge=1)] = 5
     word_size: Size = 300
@@ -25,7 +27,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     word_dropout: Share = 0.0
 
     fusion: Literal["none", "query", "concat", "coattention", "word-coattention"] = "coattention"
-    reasoner: Literal["em", "joined", "recurrent", "recurrent-attention", "memory"] = "em"
+    reasoner: Literal["em", "joined", "recurrent", "recurrent-attention", "memory", "hierarchical", "recap"] = "em"
     readout: Literal["state", "concat", "attention", "deep-attention"] = "state"
     history_mean: bool = False
     word_overlap: bool = False
@@ -34,6 +36,31 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     link: Literal["dot", "cued"] = "dot"
     em_steps: Annotated[int, Meta(ge=0, le=100)] = 3
     inner_steps: Annotated[int, Meta(ge=1, le=100)] = 1
+
+    reads: Literal["both", "caption", "dialog"] = "both"
+    asks: Literal["jointly", "apart", "never"] = "jointly"
+
+    def __post_init__(self) -> None:
+        allowed = self.reasoner in ("em", "hierarchical", "recap") if self.task == "guess" else self.reasoner != "recap"
+        if not allowed:
+            raise InputError(f"the {self.reasoner} reasoner does not serve the {self.task} task")
+        if self.pretrained is not None and self.reasoner == "hierarchical":
+            raise InputError("the hierarchical bots take no pretrained encoder")
+        if self.fine_tune and self.task == "guess":
+            raise InputError("a guesser's pretrained encoder is always frozen")
+        if self.task == "guess" and self.reasoner == "em" and not self.em_steps:
+            raise InputError("the graph guesser needs at least one EM step")
+
+    @property
+    def ranked(self) -> Literal["answer", "question"]:
+        """Which texts the model ranks."""
+        assert self.task != "guess"
+        return self.task
+
+    @property
+    def is_bot(self) -> bool:
+        """Whether the model reads a dialog turn by turn, rather than as graphs."""
+        return self.reasoner in ("hierarchical", "recap")
 
     @property
     def has_structure(self) -> bool:

@@ -48,11 +48,15 @@ class Structure:
 
     @classmethod
     def of_round(cls, dialog: Dialog, question: str | None, weights: np.ndarray, prediction: str) -> Structure:
+        query = Node(f"Q{len(dialog.history) + 1}", "(the next question)" if question is None else question)
+        return cls.around(query, dialog, weights, prediction)
+
+    @classmethod
+    def around(cls, query: Node, dialog: Dialog, weights: np.ndarray, prediction: str) -> Structure:
         """``weights`` is ``[edges, EM steps]`` for all pairs, by target and then source."""
         count = len(dialog.history) + 2
         matrices = np.zeros((weights.shape[1], count, count), weights.dtype)
         matrices[:, ~np.eye(count, dtype=bool)] = weights.T
-        query = Node(f"Q{count - 1}", "(the next question)" if question is None else question)
         return cls([*observed_nodes(dialog), query], matrices, count - 1, prediction)
 
     @classmethod

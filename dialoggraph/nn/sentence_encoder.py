@@ -13,18 +13,27 @@ from torch import Tensor, nn
 from dialoggraph.errors import InputError
 from dialoggraph.nn.attention import masked_mean
 
-TEXTS_AT_ONCE = 256
+TEXTS_AT_ONCE, PADDED_AT_ONCE = 256, 32
 
 
 class SentenceEncoder(nn.Module):
-    """Texts to ``[T, size]``: the mean of the last layer's token states. It is frozen unless ``fine_tune``."""
+    """Texts to ``[T, size]``: the mean of the last layer's token states. It is frozen unless ``fine_tune``.
+
+    Of a model that ``matches_images``, such as SigLIP or CLIP, it is the text tower's vector in the images' space.
+    """
 
     def __init__(self, transformer: Any, tokenizer: Any, fine_tune: bool) -> None:
         super().__init__()
         if getattr(transformer, "pooler", None) is not None:
             transformer.pooler = None
+        self.matches_images, config = hasattr(transformer, "get_text_features"), transformer.config
+        if self.matches_images:
+            transformer.vision_model = None
+            self.size = getattr(config.text_config, "projection_size", None) or config.projection_dim
+        else:
+            self.size = config.hidden_size
         self.transformer, self.tokenizer = transformer.float().requires_grad_(fine_tune), tokenizer
-        self.fine_tune, self.size = fine_tune, transformer.config.hidden_size
+        self.fine_tune = fine_tune
 
     @classmethod
     def pretrained(cls, name: str, fine_tune: bool) -> SentenceEncoder:
@@ -51,6 +60,14 @@ class SentenceEncoder(nn.Module):
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         device = next(self.parameters()).device
+        if self.matches_images:
+            # SigLIP attends to its padding and reads the result off the last position, so none can be left out.
+            length = self.transformer.config.text_config.max_position_embeddings
+            padded = self.tokenizer(list(texts), padding="max_length", max_length=length, truncation=True)
+            groups = torch.tensor(padded["input_ids"], device=device).split(
+                PADDED_AT_ONCE if device.type == "cpu" else TEXTS_AT_ONCE
+            )
+            return torch.cat([self.transformer.get_text_features(ids).pooler_output.float() for ids in groups])
         pieces = self.tokenizer(list(texts), truncation=True)["input_ids"]
         # Texts of like length go together, so that little is padding.
         order = torch.tensor([len(piece) for piece in pieces]).argsort(stable=True)

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
+from dialoggraph.data.corpus import Corpus
 from dialoggraph.training.schedule import Share
 
 
@@ -32,10 +34,14 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def loss_weights(self) -> dict[str, float]: ...
 
-    def rate_share(self, parameter: str) -> float:
-        """The share of the learning rate for the parameter of this name."""
-        return 1.0
+    def resting(self, epoch: int) -> set[nn.Parameter]:
+        """The parameters that this epoch leaves alone: no momentum and no decay moves them."""
+        return set()
 
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write what was trained as a model folder."""
+
+
+def fingerprint(corpus: Corpus, image_input: object, more: bytes = b"") -> str:
+    return sha256(f"{corpus.fingerprint()} {image_input}".encode() + more).hexdigest()

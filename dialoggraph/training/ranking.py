@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,14 @@ from torch import Tensor
 from dialoggraph.data.candidates import build_candidates
 from dialoggraph.data.corpus import ABSENT, Corpus
 from dialoggraph.data.features import Features
+from dialoggraph.data.passages import Passages
 from dialoggraph.data.pronouns import rewrite_with_pronouns
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.model import Model
-from dialoggraph.training.objective import Objective
+from dialoggraph.models.sentence_cache import sentence_vectors
+from dialoggraph.training.objective import Objective, fingerprint
 from dialoggraph.training.ranking_batches import RankingBatch, RankingBatches
-from dialoggraph.training.sentence_cache import sentence_vectors
 from dialoggraph.training.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
@@ -45,10 +45,11 @@ class RankingObjective(Objective):
     ) -> None:
         super().__init__()
         self.model = model
-        model.collator(corpus, features)  # refuse wrong features before the slow work
+        model.checked_features(features, corpus.source)  # before the slow work
         corpus = build_candidates(corpus, model.task)
         self.dialogs = _usable_dialogs(corpus, model, relevance)
-        self.fingerprint = _fingerprint(corpus, model, self.dialogs)
+        targets = corpus.candidates(model.task).target[corpus.rounds_of(self.dialogs)]
+        self.fingerprint = fingerprint(corpus, model.image_input, targets.tobytes())
 
         self._weights = {"ranking_loss": 1.0}
         if relevance:
@@ -60,18 +61,15 @@ class RankingObjective(Objective):
             self._weights["link_loss"] = settings.link_weight
             texts, rewrites = rewrite_with_pronouns(corpus)
             corpus = replace(corpus, texts=texts)
-        collator, encoder = model.collator(corpus, features), model.text_encoder.sentence_encoder
+        collator, encoder = model.collator(corpus, features), model.pretrained_encoder
         if encoder is not None and not encoder.fine_tune and model.settings.reasoner != "joined":
-            collator.sentence_vectors = sentence_vectors(encoder, corpus, hardware or Hardware.choose("cpu"))
-        self._pretrained_rate = settings.pretrained_rate
+            ids = np.concatenate([np.arange(len(corpus.texts)), Passages(corpus).observed(np.arange(len(corpus)))])
+            collator.sentence_vectors = sentence_vectors(encoder, corpus, ids, hardware)
         self.make_batch = RankingBatches(model.dataset(corpus), collator, settings, relevance or {}, rewrites)
 
     @property
     def loss_weights(self) -> dict[str, float]:
         return self._weights
-
-    def rate_share(self, parameter: str) -> float:
-        return self._pretrained_rate if ".sentence_encoder." in parameter else 1.0
 
     def forward(self, batch: RankingBatch, epoch: int) -> dict[str, Tensor]:
         graphs = batch.rounds.graphs
@@ -105,14 +103,9 @@ def _usable_dialogs(corpus: Corpus, model: Model, relevance: dict[int, np.ndarra
     has_truth = corpus.candidates(model.task).target != ABSENT
     rounds = [round_ for round_ in relevance if has_truth[round_]] if relevance else has_truth
     dialogs = corpus.by_image[np.isin(corpus.by_image, corpus.dialog_of[rounds])]
-    lack = "dense relevance and a true answer" if relevance else f"a {model.task} to predict"
+    lack = "dense relevance and a true answer" if relevance else f"a true {model.task} to predict"
     if not len(dialogs):
         raise InputError.at(corpus.source, None, f"no round has {lack}")
     if len(dialogs) < len(corpus):
         log.warning("%s: training on the %d of %d dialogs that have %s", corpus.source, len(dialogs), len(corpus), lack)
     return dialogs
-
-
-def _fingerprint(corpus: Corpus, model: Model, dialogs: np.ndarray) -> str:
-    targets = corpus.candidates(model.task).target[corpus.rounds_of(dialogs)]
-    return sha256(f"{corpus.fingerprint()} {model.image_input}".encode() + targets.tobytes()).hexdigest()

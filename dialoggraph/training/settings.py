@@ -17,6 +17,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
     learning_rate: Annotated[float, Meta(gt=0, le=1e30)] = 1e-3
     pretrained_rate: Annotated[float, Meta(gt=0, le=1)] = 0.02
+    word_rate: Annotated[float, Meta(gt=0, le=1e4)] = 1.0
     schedule: Literal["exponential", "one-cycle"] = "exponential"
     weight_decay: Weight = 0.0
     clip_norm: Annotated[float, Meta(gt=0)] | None = None
@@ -25,6 +26,17 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     link_weight: Weight = 0.0
     entropy_weight: Weight = 0.0
     dense_weight: Annotated[float, Meta(ge=0, le=1)] = 0.9
+    caption_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    guess_weight: Weight = 1000.0
+    guess_every: Count = 1
+    human_rounds: Annotated[int, Meta(ge=0)] = 9
+    policy_weight: Weight = 0.2
+
+    def rate_share(self, parameter: str) -> float:
+        """The factor on the learning rate for the parameter of this name."""
+        if ".sentence_encoder." in parameter:
+            return self.pretrained_rate
+        return self.word_rate if parameter.endswith(("words.embedding.weight", "encoder.embedding.weight")) else 1.0
 
     def rate_at(self, step: int, steps: int) -> float:
         """The learning rate of a step (from 0), out of ``steps`` in all."""

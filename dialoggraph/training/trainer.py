@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from tqdm import tqdm
 
@@ -52,8 +51,8 @@ class Trainer:
         named = {name: p for name, p in self.objective.named_parameters() if p.requires_grad}
         self.parameters = list(named.values())
         groups = [
-            {"params": [item for item in named.items() if self.objective.rate_share(item[0]) == share], "share": share}
-            for share in sorted(set(map(self.objective.rate_share, named)))
+            {"params": [item for item in named.items() if settings.rate_share(item[0]) == share], "share": share}
+            for share in sorted(set(map(settings.rate_share, named)))
         ]
         self.optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
         self.schedule = Schedule(self.objective.dialogs, settings.batch_size, settings.seed)
@@ -104,22 +103,22 @@ class Trainer:
     def step(self, batches: Iterator[Any]) -> tuple[float, bool]:
         """One update from this process's shares. Returns the loss, and whether any process was interrupted."""
         progress, settings, weights = self.progress, self.progress.training, self.objective.loss_weights
+        epoch = progress.step // self.schedule.steps_per_epoch
         self.objective.train()
         self.optimizer.zero_grad()
         totals = torch.zeros(len(weights) + 1, device=self.hardware.device)
         for number, batch in enumerate(batches):
             if batch is None:  # a short last batch leaves some shares empty
                 continue
-            _seed(self.hardware.device, settings.seed, progress.step, self.processes.rank, number)
+            self.hardware.seed(settings.seed, progress.step, self.processes.rank, number)
             with self.hardware.autocast():
-                losses = self.objective(
-                    moved(batch, self.hardware.device), progress.step // self.schedule.steps_per_epoch
-                )
+                losses = self.objective(moved(batch, self.hardware.device), epoch)
             torch.stack([weight * losses[name] for name, weight in weights.items()]).sum().backward()
             totals[:-1] += torch.stack([losses[name].detach() for name in weights])
         totals[-1] = self._interrupted.is_set()
+        resting = self.objective.resting(epoch)
         for parameter in self.parameters:
-            if parameter.grad is None:
+            if parameter.grad is None and parameter not in resting:
                 parameter.grad = torch.zeros_like(parameter)
         gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
         self.processes.add_up([totals, *gradients])
@@ -186,11 +185,6 @@ class Trainer:
                 self.objective.save(self.out)
             log.warning("Saved at step %d; go on with --resume", self.progress.step)
             raise KeyboardInterrupt
-
-
-def _seed(device: torch.device, *keys: int) -> None:
-    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
-    (torch.default_generator if device.type == "cpu" else torch.get_device_module(device)).manual_seed(seed)
 
 
 @contextmanager

@@ -10,15 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from dialoggraph.errors import InputError
 from dialoggraph.viz.figure import PaperFigure
-from dialoggraph.viz.style import BAND, BLUE, GREEN, MUTED, ORANGE, paper_style
+from dialoggraph.viz.style import LOOKS, paper_style, quieten
 from dialoggraph.viz.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FRACTIONS = {"val_mrr": "MRR", "val_r1": "R@1", "val_r5": "R@5", "val_r10": "R@10"}
-# Markers differ too, for print in black and white.
-_LOOKS = ((GREEN, "o"), (ORANGE, "s"), (BLUE, "^"), ("#8a4f9e", "D"), (MUTED, "v"))
 _MAX_MARKERS = 25
 _LEGEND_CHARACTERS = 20
 
@@ -28,7 +26,7 @@ def plot_learning_curve(history: pd.DataFrame) -> Figure:
     """Draw a table with one row per epoch.
 
     It needs the columns ``epoch`` and ``loss``. Further ``*_loss`` columns, ``val_mrr``, ``val_r1``,
-    ``val_r5``, ``val_r10``, ``val_mean_rank`` and ``learning_rate`` are drawn where they hold values.
+    ``val_r5``, ``val_r10``, ``val_mean_rank``, ``val_mpr`` and ``learning_rate`` are drawn where they hold values.
     """
     filled = history.dropna(axis="columns", how="all")
     for column in ("epoch", "loss"):
@@ -39,6 +37,7 @@ def plot_learning_curve(history: pd.DataFrame) -> Figure:
         "Loss": {"loss": "total", **parts},
         "Validation": _FRACTIONS,
         "Validation mean rank": {"val_mean_rank": "mean rank"},
+        "Validation MPR": {"val_mpr": "MPR"},
         "Learning rate": {"learning_rate": "learning rate"},
     }
     panels = {
@@ -55,7 +54,7 @@ def plot_learning_curve(history: pd.DataFrame) -> Figure:
 
 def _draw_curves(axes: Axes, history: pd.DataFrame, labels: dict[str, str]) -> None:
     for number, column in enumerate(labels):
-        colour, marker = _LOOKS[number % len(_LOOKS)]
+        colour, marker = LOOKS[number % len(LOOKS)]
         known = history.dropna(subset=column)
         every = 1 + len(known) // _MAX_MARKERS
         axes.plot(known["epoch"], known[column], color=colour, marker=marker, ms=3.5, markevery=every, lw=1.3)
@@ -78,5 +77,4 @@ def _draw_curves(axes: Axes, history: pd.DataFrame, labels: dict[str, str]) -> N
     axes.xaxis.set_major_locator(MaxNLocator(nbins=6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(nbins=6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.grid(color=BAND, linewidth=0.8)
-    axes.spines[["top", "right"]].set_visible(False)
+    quieten(axes)

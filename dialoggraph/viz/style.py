@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.font_manager import fontManager
 
 INK = "#1f2428"
@@ -14,6 +15,8 @@ GREEN = "#146c3a"
 BLUE = "#1d5a9e"
 ORANGE = "#c2570c"
 PALE_ORANGE = "#fff1e2"
+# Markers differ too, for print in black and white.
+LOOKS = ((GREEN, "o"), (ORANGE, "s"), (BLUE, "^"), ("#8a4f9e", "D"), (MUTED, "v"), ("#b08900", "P"), (INK, "X"))
 
 FONT = "DejaVu Sans"
 FONT_SIZE = 9.0
@@ -66,3 +69,10 @@ def paper_style() -> Iterator[None]:
     fonts = [FONT, *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]
     with matplotlib.style.context(["default", {**_SETTINGS, "font.family": fonts}]):
         yield
+
+
+def quieten(axes: Axes) -> None:
+    """A faint grid behind the data, and no frame on the top and the right."""
+    axes.grid(color=BAND, linewidth=0.8)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,5 +1,6 @@
 """From a model and a dialog file to a picture of the inferred structure, or to the report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,21 +8,24 @@ import numpy as np
 from dialoggraph.atomic import StrPath, write_bytes
 from dialoggraph.data.candidates import build_candidates
 from dialoggraph.data.corpus import ABSENT
+from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.dialog_files import DialogSource, read_dialogs
 from dialoggraph.data.feature_files import FeatureSource, open_features
-from dialoggraph.data.image_ids import ImageId, find_images
+from dialoggraph.data.image_ids import ImageId, find_images, image_key
+from dialoggraph.data.pool import Pool
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware, Precision
-from dialoggraph.models.loading import RankerSource, as_ranker
+from dialoggraph.models.guesser import Guesser
+from dialoggraph.models.loading import ModelSource, as_model
 from dialoggraph.models.structure import Structure
-from dialoggraph.viz import check_figure_path, plot_structure, save_figure
+from dialoggraph.viz import check_figure_path, plot_game, plot_structure, save_figure
 from dialoggraph.viz.report.page import render_report
 from dialoggraph.workflows.choosing import choose_dialogs
 from dialoggraph.workflows.report import DEFAULT_DIALOGS, build_report
 
 
 def explain(
-    model: RankerSource,
+    model: ModelSource,
     dialogs: DialogSource,
     features: FeatureSource | None = None,
     *,
@@ -38,6 +42,7 @@ def explain(
     """The structure of one dialog, drawn to ``out`` (.png, .svg or .pdf) if that is given.
 
     If ``out`` ends in .html, write the report on many dialogs instead, and return nothing.
+    For a guesser the picture is the game, with the top images of each round; with ``round_id``, that round's graph.
 
     Args:
         images: a folder with the photos.
@@ -59,9 +64,16 @@ def explain(
             raise InputError(f"{error}; a report's in .html") from None
     if whole_dialog and round_id is not None:
         raise InputError("choose either one round or the whole dialog")
-    hardware, ranker, corpus = Hardware.choose(device, precision), as_ranker(model), read_dialogs(dialogs)
+    hardware, ranker, corpus = Hardware.choose(device, precision), as_model(model), read_dialogs(dialogs)
     store = None if features is None else open_features(features)
     photos = {} if images is None else find_images(images)
+    if isinstance(ranker, Guesser):
+        if is_report or whole_dialog:
+            raise InputError("a guesser has no report and no --whole-dialog: its picture shows the whole game")
+        dialog = choose_dialogs(corpus, image_id, photos)[0]
+        return _explain_game(
+            ranker, corpus[dialog], ranker.pool_for(corpus, store), hardware, photos, out, round_id, heat_maps
+        )
     if out is not None and is_report:
         report = build_report(ranker, corpus, store, hardware, photos, image_id, max_dialogs or DEFAULT_DIALOGS)
         write_bytes(out, render_report(report).encode())
@@ -93,3 +105,29 @@ def explain(
     if out is not None:
         save_figure(plot_structure(structure, photos.get(key), heat_maps=heat_maps), out)
     return structure
+
+
+def _explain_game(
+    model: Guesser,
+    dialog: Dialog,
+    pool: Pool,
+    hardware: Hardware,
+    photos: dict[str, Path],
+    out: StrPath | None,
+    round_id: int | None,
+    heat_maps: bool,
+) -> Structure | None:
+    if round_id is not None and not 0 <= round_id <= len(dialog.history):
+        raise InputError(
+            f"round {round_id} cannot be explained: the rounds to choose from are 0 to {len(dialog.history)}"
+        )
+    guess = model.guess(replace(dialog, history=dialog.history[:round_id]), pool, hardware)
+    if round_id is None and not heat_maps:
+        figure = plot_game(guess, photos)
+    elif guess.structure is None:
+        raise InputError("this model infers no edges: leave out --round and --heat-maps to draw its game")
+    else:
+        figure = plot_structure(guess.structure, photos.get(image_key(str(dialog.image_id))), heat_maps=heat_maps)
+    if out is not None:
+        save_figure(figure, out)
+    return guess.structure

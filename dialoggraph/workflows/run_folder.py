@@ -24,7 +24,7 @@ class RunFolder:
     path: Path
     tensorboard: bool = False
 
-    def check(self, *, resume: bool, overwrite: bool, init: StrPath | None) -> bool:
+    def check(self, *, resume: bool, overwrite: bool, init: StrPath | None, answerer: StrPath | None) -> bool:
         """Refuse to harm an earlier run. Returns whether there is a checkpoint to go on from."""
         if self.tensorboard and find_spec("tensorboard") is None:
             raise InputError("TensorBoard is not installed: install dialoggraph's `tensorboard` extra")
@@ -32,11 +32,13 @@ class RunFolder:
             raise InputError("--resume and --overwrite exclude each other")
         if self.path.exists() and not self.path.is_dir():
             raise InputError.at(self.path, None, "it is a file, not a folder")
-        if init is not None and Path(init).resolve() == self.path.resolve():
-            raise InputError.at(self.path, None, "it is the model to start from: choose another --out")
+        more = () if answerer is None else (model_folder.ANSWERER,)
+        for start in (init, answerer):
+            if start is not None and Path(start).resolve() in [(self.path / name).resolve() for name in ("", *more)]:
+                raise InputError.at(start, None, "it is the model to start from: choose another --out")
         if resume and (self.path / CHECKPOINT).exists():
             return True
-        found = [name for name in FILES if (self.path / name).exists()]
+        found = [name for name in (*FILES, *more) if (self.path / name).exists()]
         if found and not overwrite:
             way_out = "--resume to go on, or " if CHECKPOINT in found else ""
             cause = f"it already holds a run ({', '.join(found)}): use {way_out}another --out, or --overwrite"

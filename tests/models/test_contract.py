@@ -27,9 +27,13 @@ RECORDS = random_records([1, 5, 3])
 FEATURES = random_features(RECORDS)
 
 
-@pytest.fixture(params=KINDS)
+GENERATIVE = {"abot": KINDS.pop("abot"), "abot-question": {"preset": "abot", "task": "question"}}
+only_networks = pytest.mark.parametrize("model", KINDS, indirect=True)
+
+
+@pytest.fixture(params=KINDS | GENERATIVE)
 def model(request):
-    kind = KINDS[request.param]
+    kind = (KINDS | GENERATIVE)[request.param]
     if kind.get("preset") == "pretrained":
         kind = kind | {"pretrained": request.getfixturevalue("tiny_bert")}
     return untrained(**kind)
@@ -44,14 +48,19 @@ def scores_of(model, corpus, hardware=None):
     return model.score_rounds(corpus, corpus.ranked_rounds(model.task), FEATURES, hardware).scores.padded(np.nan)
 
 
-def test_a_batch_equals_single_rounds_and_the_training_path(model, read):
+def test_a_batch_equals_single_rounds(model, read):
     corpus = read()
     batched = scores_of(model, corpus)
     for edges in ("query", "all"):
         rounds = corpus.ranked_rounds(model.task)[:, None]
         single = [model.score_rounds(corpus, one, FEATURES, edges=edges).scores[0] for one in rounds]
         np.testing.assert_allclose(single, batched, atol=1e-5)
-    np.testing.assert_allclose(model(whole_batch(model, corpus, FEATURES)).scores.detach(), batched, atol=1e-5)
+
+
+@only_networks
+def test_the_training_path_gives_the_evaluators_scores(model, read):
+    scores = model(whole_batch(model, read(), FEATURES)).scores.detach()
+    np.testing.assert_allclose(scores, scores_of(model, read()), atol=1e-5)
 
 
 def test_nothing_leaks_from_the_truth_or_from_later_rounds(model, read):
@@ -65,7 +74,8 @@ def test_nothing_leaks_from_the_truth_or_from_later_rounds(model, read):
         rounds[2]["question"] = rounds[2]["question_options"][rounds[2]["question_gt_index"]]
 
     row = read().ranked_rounds(model.task).tolist().index(3)
-    for score in (scores_of, lambda model, corpus: model(whole_batch(model, corpus, FEATURES)).scores.detach()):
+    ways = scores_of, lambda model, corpus: model(whole_batch(model, corpus, FEATURES)).scores.detach()
+    for score in ways[: 1 if model.settings.is_bot else 2]:
         before, after = score(model, read()), score(model, read(changed))
         np.testing.assert_allclose(after[: row + 1], before[: row + 1], atol=1e-6)
         assert not np.allclose(after[row + 1], before[row + 1])
@@ -78,6 +88,7 @@ def test_history_matters_unless_there_are_no_steps(model, read):
     assert same == (model.settings.em_steps == 0)
 
 
+@only_networks
 def test_every_parameter_gets_a_gradient(model, read):
     batch = whole_batch(model.train(), read(), FEATURES)
     F.cross_entropy(model(batch).scores, batch.graphs.y).backward()
@@ -99,7 +110,12 @@ def test_bf16_is_close_to_fp32(model, read):
     corpus, hardware = read(), Hardware.choose("cpu", "bf16")
     exact = scores_of(model, corpus)
     np.testing.assert_allclose(scores_of(model, corpus, hardware), exact, atol=0.03 * max(np.abs(exact).max(), 0.1))
-    with hardware.autocast():
+
+
+@only_networks
+def test_gradients_are_finite_in_bf16(model, read):
+    corpus = read()
+    with Hardware.choose("cpu", "bf16").autocast():
         model.train()(whole_batch(model, corpus, FEATURES)).scores.sum().backward()
     assert model.text_encoder.embedding.weight.grad.isfinite().all()
 
@@ -123,6 +139,7 @@ def test_an_image_without_regions_gives_finite_scores(model, read):
     assert np.isfinite(model.score_rounds(corpus, corpus.ranked_rounds(model.task), blank).scores.values).all()
 
 
+@only_networks
 def test_a_conversation_scores_as_from_scratch_and_encodes_each_text_once(model):
     image, candidates, encoded = FEATURES.read(["101"]).regions[0], ["yes", "no it is a cat", "two"], []
     chat = model.converse("a dog on a bus", candidates, image)

@@ -1,18 +1,18 @@
 import pytest
 
 import dialoggraph as dg
-from dialoggraph.training.presets import resolve
+from dialoggraph.training.resolving import resolve
 
 
 def test_the_paper_preset_has_the_papers_sizes():
-    model, training, _ = resolve("paper")
+    model, training, *_ = resolve("paper")
     assert (model.word_size, model.hidden_size, model.layers, model.em_steps, model.dropout) == (300, 512, 2, 3, 0.5)
     assert (training.batch_size, training.learning_rate, training.negative_share) == (32, 1e-3, 1)
 
 
 def test_flags_override_the_file_and_the_file_overrides_the_preset(tmp_path):
     (config := tmp_path / "c.yaml").write_text("hidden-size: 40\nepochs: 7\nlearning_rate: 3e-4\n")
-    model, training, _ = resolve("paper", True, config, epochs=9)
+    model, training, *_ = resolve("paper", True, config, epochs=9)
     assert (model.word_size, model.hidden_size, training.epochs, training.learning_rate) == (128, 40, 9, 3e-4)
 
 

@@ -1,0 +1,1 @@
+"""GuessWhich between two bots: self-play, asking by information gain, and REINFORCE."""

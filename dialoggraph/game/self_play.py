@@ -1,0 +1,137 @@
+"""Games from captions alone, many at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from dialoggraph.data.collate import Collator, moved
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.dialog import Dialog
+from dialoggraph.data.pool import Pool
+from dialoggraph.data.records import corpus_of_openings
+from dialoggraph.data.turns import Turns
+from dialoggraph.errors import InputError
+from dialoggraph.evaluation.games import Games
+from dialoggraph.game.information_gain import TOP_IMAGES, TOP_QUESTIONS, Belief, first_best
+from dialoggraph.game.seats import ROUNDS, AnswererSeat, QuestionerSeat, translation
+from dialoggraph.hardware import Hardware
+from dialoggraph.models.answerer import Answerer
+from dialoggraph.models.questioner import Questioner
+from dialoggraph.nn.retrieval import cosines_to_pool, ranks_among, ranks_in_pool
+from dialoggraph.nn.search import Search
+
+ROWS_AT_ONCE = 4096
+MAX_AQM_POOL = 100_000
+
+
+class _Played(NamedTuple):
+    """``questions`` and ``answers`` are ``[G, T, L]``, each in its speaker's tokens. ``ranks`` is ``[G, T + 1]``."""
+
+    questions: Tensor
+    answers: Tensor
+    ranks: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class SelfPlay:
+    """With an ``approximate`` answerer the questioner plays by AQM+, and ranks the pool by its posterior."""
+
+    questioner: Questioner
+    answerer: Answerer
+    pool: Pool
+    asking: Search = field(default_factory=Search)
+    answering: Search = field(default_factory=Search)
+    approximate: Answerer | None = None
+    block_repeats: bool = False
+    rounds: int = ROUNDS
+
+    def __call__(self, openings: Corpus, hardware: Hardware | None = None) -> Games:
+        """Play a game from each dialog's caption. Nothing else of a dialog is read."""
+        approximate = self.approximate or self.answerer
+        for model in (self.questioner, self.answerer, approximate):
+            model.checked_features(self.pool.features, openings.source)
+        if self.approximate is not None and len(self.pool) > MAX_AQM_POOL:
+            raise InputError(
+                f"AQM+ follows every image, and takes a pool of up to {MAX_AQM_POOL:,}, not {len(self.pool):,}"
+            )
+        dialogs, ranks = {}, np.empty((len(openings), self.rounds + 1), np.int64)
+        with (
+            self.questioner.evaluating(hardware) as hardware,
+            self.answerer.evaluating(hardware),
+            approximate.evaluating(hardware),
+        ):
+            for batch, played in self._batches(openings, hardware):
+                ranks[batch] = played.ranks
+                for dialog, *said in zip(
+                    batch.tolist(), played.questions.tolist(), played.answers.tolist(), strict=True
+                ):
+                    questions, answers = (
+                        map(self.questioner.tokenizer.decode, said[0]),
+                        map(self.answerer.tokenizer.decode, said[1]),
+                    )
+                    caption = openings.texts[openings.caption[dialog]]
+                    dialogs[dialog] = Dialog(
+                        caption, list(zip(questions, answers, strict=True)), openings.image_id(dialog)
+                    )
+        return Games(
+            corpus_of_openings((dialogs[game] for game in range(len(openings))), "the games"), self.pool, ranks
+        )
+
+    def _batches(self, openings: Corpus, hardware: Hardware) -> Iterator[tuple[np.ndarray, _Played]]:
+        order, targets, device = openings.by_image, self.pool.rows_of(openings), hardware.device
+        listeners = self.answerer, self.approximate or self.answerer
+        collators = [
+            self.questioner.collator(openings, order, hardware),
+            *(Collator(openings, model.tokenizer) for model in listeners),
+        ]
+        rows, pool_gates = max(self.asking.width, self.answering.width), None
+        if self.approximate is not None:
+            rows = max(len(self.pool), TOP_IMAGES * TOP_QUESTIONS)
+            pool_gates = self.approximate.image_gates(self.pool.vectors.to(device))
+        size = max(1, ROWS_AT_ONCE * (1 if device.type == "cpu" else 16) // rows)
+        with tqdm(desc="playing", total=len(order), unit="game", leave=False, disable=None, delay=1) as bar:
+            for batch in np.split(order, range(size, len(order), size)):
+                turns = [moved(Turns.of(collator, batch, rounds=0), device) for collator in collators]
+                yield batch, self._play(turns, targets[batch], pool_gates)
+                bar.update(len(batch))
+
+    def _play(self, turns: list[Turns], targets: np.ndarray, pool_gates: Tensor | None) -> _Played:
+        """``turns`` holds the captions for the questioner, the answerer and the approximate answerer."""
+        questioner, answerer, device = self.questioner, self.answerer, self.questioner.device
+        asker, said = QuestionerSeat(questioner, turns[0]), turns[0]
+        seen = answerer.image_gates(self.pool.take(targets).to(device)).unsqueeze(1)
+        replier = AnswererSeat(answerer, turns[1].caption, seen)
+        q_words, a_words = questioner.tokenizer, answerer.tokenizer
+        q_to_a, a_to_q = translation(q_words, a_words, device), translation(a_words, q_words, device)
+        belief = None
+        if self.approximate is not None and pool_gates is not None:
+            belief = Belief(self.approximate, turns[2].caption, pool_gates, cosines_to_pool(asker.guess(), self.pool))
+            q_to_b, a_to_b = (translation(words, self.approximate.tokenizer, device) for words in (q_words, a_words))
+
+        ranks = [self._ranks(asker, belief, targets)]
+        for _ in range(self.rounds):
+            found = self.asking(
+                questioner.question_decoder, asker.context, said.question if self.block_repeats else None
+            )
+            question = found.tokens[:, 0]
+            if belief is not None:
+                gains = belief.gains(q_to_b[found.tokens]).masked_fill(found.log_p == -torch.inf, -1)
+                question = found.tokens[torch.arange(len(gains), device=device), first_best(gains)]
+            answer = self.answering(answerer.decoder, replier.listen(q_to_a[question])).tokens[:, 0]
+            asker.hear(question, a_to_q[answer])
+            replier.hear(q_to_a[question], answer)
+            if belief is not None:
+                belief.update(q_to_b[question], a_to_b[answer])
+            said = said.extended(question, answer)
+            ranks.append(self._ranks(asker, belief, targets))
+        return _Played(said.question, said.answer, np.stack(ranks, axis=1))
+
+    def _ranks(self, asker: QuestionerSeat, belief: Belief | None, targets: np.ndarray) -> np.ndarray:
+        if belief is None:
+            return ranks_in_pool(asker.guess(), targets, self.pool)
+        return ranks_among(belief.log_posterior, targets, self.pool)

@@ -1,0 +1,107 @@
+"""What all models that rank images (GuessWhich) have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from torch import Tensor
+
+from dialoggraph.data.collate import Collator
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.dialog import Dialog
+from dialoggraph.data.features import Features
+from dialoggraph.data.pool import Pool, PoolSource
+from dialoggraph.data.records import corpus_of_openings
+from dialoggraph.errors import InputError
+from dialoggraph.hardware import Hardware
+from dialoggraph.models.settings import ImageInput
+from dialoggraph.models.stored import Stored
+from dialoggraph.models.structure import Structure
+from dialoggraph.nn.retrieval import cosines_to_pool, distances, in_order, ranks_among
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A pool ranked after the caption and after each of T rounds.
+
+    Attributes:
+        cosines: ``[T + 1, N]``, between each guess and the pool's images.
+        structure: for the graph guesser, the weights between all nodes after the last round.
+    """
+
+    dialog: Dialog
+    pool: Pool
+    cosines: Tensor
+    structure: Structure | None = None
+
+    @property
+    def best(self) -> int | str:
+        return self.top(1)[0]
+
+    def top(self, count: int, round_id: int = -1) -> list[int | str]:
+        """The ids of the nearest images after a round; 0 is the caption alone."""
+        return [self.pool.image_id(row) for row in in_order(self.cosines[round_id], self.pool)[:count].tolist()]
+
+    @property
+    def ranks(self) -> np.ndarray | None:
+        """``[T + 1]``: where the dialog's own image stands after each round, if it has one in the pool."""
+        row = None if self.dialog.image_id is None else self.pool.row_of(self.dialog.image_id)
+        return None if row is None else ranks_among(self.cosines, np.full(len(self.cosines), row), self.pool)
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """``image_id`` and ``distance`` after the last round, the nearest first."""
+        import pandas as pd
+
+        distance = distances(self.cosines[-1])[in_order(self.cosines[-1], self.pool)]
+        return pd.DataFrame({"image_id": self.top(len(self.pool)), "distance": distance.numpy()})
+
+
+class Guesser(Stored, ABC):
+    task = "guess"
+    image_input: ImageInput
+
+    @abstractmethod
+    def collator(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Collator:
+        """A collator for those dialogs, with a frozen encoder's vectors for what the model reads of them."""
+
+    @abstractmethod
+    def fit_scales(self, images: Tensor, collator: Collator) -> None:
+        """Take from the training set what is not learned by gradient, such as the mean of its ``images``."""
+
+    @abstractmethod
+    def guesses(self, collator: Collator, dialogs: np.ndarray) -> Tensor:
+        """Guesses at the image vector, dialog after dialog: from the caption, and after each answered round."""
+
+    def pool_for(self, corpus: Corpus, features: Features | None, whole: bool = False) -> Pool:
+        """The dialogs' images or, if ``whole``, all; once the features are known to be of this model's kind."""
+        self.checked_features(features, corpus.source)
+        assert features is not None
+        return Pool.of_dialogs(corpus, features, whole)
+
+    def guess(self, dialog: Dialog, pool: PoolSource, hardware: Hardware | None = None) -> Guess:
+        """Rank a pool: features, a matrix ``[N, C]``, or a `Pool`, which is read only once for many guesses."""
+        if not isinstance(dialog, Dialog):
+            raise InputError(f"expected a Dialog, not {type(dialog).__name__}")
+        images = pool if isinstance(pool, Pool) else Pool(pool)
+        self.checked_features(images.features, "the pool")
+        only = np.zeros(1, int)
+        with self.evaluating(hardware):
+            collator = self.collator(corpus_of_openings([dialog]), only, hardware)
+            result = Guess(dialog, images, cosines_to_pool(self.guesses(collator, only), images).cpu())
+            return Guess(dialog, images, result.cosines, self._structure(collator, result))
+
+    def _structure(self, collator: Collator, guess: Guess) -> Structure | None:
+        return None
+
+
+def need_features(image_input: ImageInput | None) -> ImageInput:
+    if image_input is None:
+        raise InputError("guessing images needs their features: give --features")
+    return image_input
