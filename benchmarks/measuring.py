@@ -1,11 +1,30 @@
 """What the benchmarks share: a fresh process for each measurement, and Markdown tables."""
 
+import argparse
+import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+
+from dialoggraph.cli import options
+
+
+def study_parser(description: str) -> argparse.ArgumentParser:
+    """The flags of a benchmark that trains models on any data set. Their progress is shown."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("dialoggraph").setLevel(logging.INFO)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    options.add_dialogs(parser)
+    options.add_features(parser)
+    options.add_validation(parser, required=True)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--small", action="store_true")
+    parser.add_argument("--config", metavar="YAML", help="settings for every model")
+    options.add_hardware(parser)
+    return parser
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:

@@ -11,13 +11,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 import dialoggraph as dg
-from benchmarks.measuring import markdown
+from benchmarks.measuring import markdown, study_parser
 from dialoggraph.cli import options
 from dialoggraph.data.corpus import ABSENT, Task
 from dialoggraph.data.normalise import normalise
@@ -131,15 +130,8 @@ def table(args: argparse.Namespace, task: Task, rows: list[Row]) -> str:
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    options.add_dialogs(parser)
-    options.add_features(parser)
-    options.add_validation(parser, required=True)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--small", action="store_true")
-    parser.add_argument("--config", metavar="YAML", help="settings for every model")
+    parser = study_parser(__doc__)
     parser.add_argument("--jobs", type=int, default=1, help="models to train at once, sharing the CPU's threads")
-    options.add_hardware(parser)
     args = parser.parse_args(argv)
     args.threads = max(1, torch.get_num_threads() // args.jobs)
     with ProcessPoolExecutor(args.jobs, mp_context=get_context("spawn")) as pool:

@@ -3,19 +3,24 @@
 from abc import ABC, abstractmethod
 from typing import Literal
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
+from dialoggraph.data.collate import moved
+from dialoggraph.data.ragged import Ragged
+from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD
 from dialoggraph.data.turns import Turns, joined
 from dialoggraph.nn.cells import Cells, State
 from dialoggraph.nn.parts import Projection, Words
+from dialoggraph.nn.tree_lstm import tree_layers
 
 
 class TextLSTM(nn.Module):
-    """It runs in full precision: autocast would give it fp16 on a GPU, and raise on a CPU without bf16."""
+    """`go_on` and `along` run in full precision: autocast would give fp16 on a GPU, and raise on a CPU without bf16."""
 
     def __init__(self, word_size: int, size: int, layers: int) -> None:
         super().__init__()
@@ -26,10 +31,14 @@ class TextLSTM(nn.Module):
             bias.data[size : 2 * size] += 3
 
     def forward(self, words: Words, tokens: Tensor) -> Tensor:
-        """Texts ``[..., L]`` to their last states ``[..., H]``."""
-        return self.go_on(words, tokens.flatten(0, -2))[0][-1].unflatten(0, tokens.shape[:-1])
+        """Texts ``[..., L]`` to their last states ``[..., H]``, as a prefix tree."""
+        texts = tokens.flatten(0, -2).cpu().numpy()
+        table, row = TextTable.of(Ragged.from_padded(texts, (texts != PAD) | (np.arange(texts.shape[1]) == 0)))
+        tree = moved(table.tree, tokens.device)
+        states = tree_layers(self.lstm, words(tree.words), tree)
+        return states.index_select(0, table.end[row].to(tokens.device)).unflatten(0, tokens.shape[:-1])
 
-    def go_on(self, words: Words, tokens: Tensor, state: State | None = None) -> State:
+    def go_on(self, words: Words, tokens: Tensor, state: State) -> State:
         """h and c, both ``[layers, B, H]``, after reading ``tokens`` ``[B, L]`` from ``state``."""
         lengths = (tokens != PAD).sum(dim=1).clamp_min(1).cpu()
         packed = pack_padded_sequence(tokens, lengths, batch_first=True, enforce_sorted=False)

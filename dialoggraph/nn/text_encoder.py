@@ -9,7 +9,7 @@ from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD, UNKNOWN
 from dialoggraph.nn.dropout import Dropout
 from dialoggraph.nn.sentence_encoder import SentenceEncoder
-from dialoggraph.nn.tree_lstm import tree_lstm
+from dialoggraph.nn.tree_lstm import tree_layers
 
 
 def in_vocabulary(tokens: Tensor, vocabulary: int) -> Tensor:
@@ -61,10 +61,8 @@ class TextEncoder(nn.Module):
 
     def forward(self, table: TextTable) -> EncodedTexts:
         tree = table.tree
-        states = words = self.word_dropout(self.embedding(in_vocabulary(tree.words, len(self.embedding.weight))))
-        for layer, (w_ih, w_hh, b_ih, b_hh) in enumerate(self.lstm.all_weights):
-            inputs = self.dropout(states) if layer else states
-            states = tree_lstm(inputs, tree, w_ih, w_hh, b_ih + b_hh, by_word=layer == 0)
+        words = self.word_dropout(self.embedding(in_vocabulary(tree.words, len(self.embedding.weight))))
+        states = tree_layers(self.lstm, words, tree, self.dropout)
         vectors = states.index_select(0, table.end).to(words.dtype)
         if self.bag is not None:
             word = tree.word[table.path].masked_fill(table.tokens == PAD, len(words))

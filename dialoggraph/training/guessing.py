@@ -127,7 +127,7 @@ class RegressionObjective(GuesserObjective):
     ) -> None:
         super().__init__(model, corpus, features, hardware, fresh)
         self._guess_weight = settings.guess_weight
-        self._guess_every = settings.guess_every if model.settings.asks == "jointly" else 1
+        self._guess_every = 1 if model.decoder is None else settings.guess_every
         self.make_batch = TurnBatches(self._collator, self._images, self._targets)
 
     @property
@@ -135,11 +135,12 @@ class RegressionObjective(GuesserObjective):
         return {"guess_loss": self._guess_weight} | ({"question_loss": 1.0} if self.guesser.decoder else {})
 
     def resting(self, epoch: int) -> set[nn.Parameter]:
-        return set(self.guesser.regression.parameters()) if epoch % self._guess_every else set()
+        only_guessing = self.guesser.regression, *self.guesser.listeners[:-1]
+        return {p for part in only_guessing for p in part.parameters()} if epoch % self._guess_every else set()
 
     def forward(self, batch: TurnBatch, epoch: int) -> dict[str, Tensor]:
         thoughts = self.guesser(batch.turns)
-        with torch.set_grad_enabled(not self.resting(epoch)):
+        with torch.set_grad_enabled(epoch % self._guess_every == 0):
             losses = {"guess_loss": squared_error(self.guesser, thoughts, batch)}
         if self.guesser.decoder is not None:
             losses["question_loss"] = -self.guesser.question_log_p(thoughts, batch.turns).sum() / batch.question_words

@@ -75,7 +75,7 @@ SMALL_GUESSERS: dict[str, dict[str, Any]] = {
     "qbot": _SMALL_BOT | {"guess_weight": 20_000},
 }
 FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, **_ONE_CYCLE}
-GAME: dict[str, Any] = FINE_TUNING | {"epochs": 10}
+GAME: dict[str, Any] = FINE_TUNING | {"epochs": 10, "learning_rate": 1e-3}
 
 
 def preset_values(name: str | None, task: str | None, small: bool) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     guess_weight: Weight = 1000.0
     guess_every: Count = 1
     human_rounds: Annotated[int, Meta(ge=0)] = 9
-    policy_weight: Weight = 0.2
+    policy_weight: Weight = 1.0
 
     def rate_share(self, parameter: str) -> float:
         """The factor on the learning rate for the parameter of this name."""
