@@ -58,7 +58,10 @@ COLUMNS = ("MPR at 0", "MPR at 10", "R@1 at 0", "R@1 at 10", "median rank at 10"
 
 
 class Study:
-    """Trains a model, or plays a set of games, when it is first needed. ``changes`` holds settings by model."""
+    """Trains a model, or plays a set of games, when it is first needed.
+
+    ``changes`` holds settings by model, and as ``part`` a slice of the training dialogs.
+    """
 
     def __init__(self, args: argparse.Namespace, changes: dict[str, dict[str, Any]] | None = None) -> None:
         self.args, self.out, self._changes = args, args.out, changes or {}
@@ -73,6 +76,7 @@ class Study:
         if folder not in self._trained:
             dialogs = self._replies if folder == "abot-dependent" else self.train[0]
             settings = self._settings(folder) | self._hardware
+            dialogs = dialogs[settings.pop("part", slice(None))]
             dg.train(dialogs, self.out / folder, features=self.train[1], resume=True, **settings)
             self._trained.add(folder)
         return self.out / name

@@ -10,13 +10,13 @@ import dialoggraph as dg
 from benchmarks.guesswhich import COLUMNS, PLAYERS, Study, cells
 from benchmarks.measuring import markdown, study_parser
 
-TRAIN_SCENES, VAL_SCENES = 3000, 500
+TRAIN_SCENES, VAL_SCENES = 15_000, 500
 SIZES = {"word_size": 32, "hidden_size": 128, "dropout": 0.0, "word_dropout": 0.0}
-ANSWERER = SIZES | {"epochs": 36, "learning_rate": 4e-3}
+ANSWERER = SIZES | {"epochs": 7, "learning_rate": 4e-3}
 CHANGES = {
-    "qbot": SIZES | {"guess_weight": 200},
+    "qbot": SIZES | {"guess_weight": 200, "epochs": 3},
     **dict.fromkeys(("abot", "abot-independent", "abot-dependent"), ANSWERER),
-    "rl": {"guess_weight": 200},
+    "rl": {"guess_weight": 200, "part": slice(3000)},
 }
 
 

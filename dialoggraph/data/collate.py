@@ -28,6 +28,7 @@ class RoundBatch(NamedTuple):
             the same view in all later rounds.
         node_view: ``[N]``: each node's column in ``views``.
         candidate_row: ``[B, K]``: each candidate's row in ``texts``, or -1 for padding.
+        most_nodes: the largest graph's size, known here so that a GPU need not be asked.
     """
 
     graphs: Batch
@@ -36,6 +37,7 @@ class RoundBatch(NamedTuple):
     views: Tensor
     node_view: Tensor
     candidate_row: Tensor
+    most_nodes: int
 
     def to(self, device: torch.device) -> RoundBatch:
         return moved(self, device)
@@ -61,7 +63,8 @@ class Collator:
     """The ``collate_fn`` for torch's DataLoader over a `RoundDataset`. It also takes a ready Batch.
 
     With ``spelled``, tables carry their words for a pretrained encoder, which may know those that the
-    tokenizer does not. Setting ``sentence_vectors`` spares that encoder its work.
+    tokenizer does not. Setting ``sentence_vectors`` spares that encoder its work, and ``wide``
+    lays the texts out for a GPU.
     """
 
     def __init__(
@@ -74,6 +77,7 @@ class Collator:
         self._token_of_word = tokenizer.distinct_ids(lexicon) if spelled else tokenizer.ids(lexicon)
         self.spelling = dict(zip(self._token_of_word.tolist(), lexicon, strict=True)) if spelled else None
         self.sentence_vectors: SentenceVectors | None = None
+        self.wide = False
 
     def __call__(self, rounds: Sequence[Data] | Batch) -> RoundBatch:
         graphs = rounds if isinstance(rounds, Batch) else Batch.from_data_list(list(rounds))
@@ -88,8 +92,9 @@ class Collator:
         views, node_view = np.unique(
             image_row[graphs.batch.numpy()] * count + rows[: graphs.num_nodes], return_inverse=True
         )
-        indices = np.stack([views % count, views // count]), node_view, candidate_row
-        return RoundBatch(graphs, texts, images, *map(torch.from_numpy, indices))
+        pairs = np.stack([views % count, views // count])
+        views, nodes, options = map(torch.from_numpy, (pairs, node_view, candidate_row))
+        return RoundBatch(graphs, texts, images, views, nodes, options, int(graphs.ptr.diff().max()))
 
     def tokens(self, passages: np.ndarray) -> Ragged:
         words = Passages(self.corpus).words(passages)
@@ -98,7 +103,7 @@ class Collator:
     def text_table(self, passages: np.ndarray) -> tuple[TextTable, np.ndarray]:
         """The table of the distinct texts among ``passages``, and each passage's row in it."""
         distinct, position = np.unique(passages, return_inverse=True)
-        table, row = TextTable.of(self.tokens(distinct), self.spelling)
+        table, row = TextTable.of(self.tokens(distinct), self.spelling, self.wide)
         if (known := self.sentence_vectors) is not None:
             one_of_each = distinct[np.unique(row, return_index=True)[1]]
             table = table._replace(sentence_vectors=torch.from_numpy(known.vectors[known.row[one_of_each]]))

@@ -51,6 +51,7 @@ class TextTable(NamedTuple):
         tokens: ``[T, L]`` token ids, padded with 0.
         path: ``[T, L]``: the tree node that each token ends.
         end: ``[T]``: the tree node of each whole text.
+        lengths: ``[T]``, which stay on the host.
         spelling: for a pretrained encoder, the word behind each token.
         sentence_vectors: ``[T, D]``, that encoder's output, where it is known beforehand.
     """
@@ -59,6 +60,7 @@ class TextTable(NamedTuple):
     path: Tensor
     end: Tensor
     tree: PrefixTree
+    lengths: np.ndarray
     spelling: dict[int, str] | None = None
     sentence_vectors: Tensor | None = None
 
@@ -67,8 +69,13 @@ class TextTable(NamedTuple):
         return [" ".join(spelling[token] for token in row if token) for row in self.tokens.tolist()]
 
     @classmethod
-    def of(cls, texts: Ragged, spelling: Mapping[int, str] | None = None) -> tuple[TextTable, np.ndarray]:
-        """The table of non-empty token sequences, and each one's row in it. Their order does not matter."""
+    def of(
+        cls, texts: Ragged, spelling: Mapping[int, str] | None = None, wide: bool = False
+    ) -> tuple[TextTable, np.ndarray]:
+        """The table of non-empty token sequences, and each one's row in it. Their order does not matter.
+
+        A ``wide`` tree has one block for each depth, as suits a GPU.
+        """
         tokens, lengths = texts.padded(0), texts.lengths
         base = int(tokens.max()) + 1
         path = np.zeros_like(tokens)
@@ -83,17 +90,17 @@ class TextTable(NamedTuple):
             count += len(level)
         end, first, row = np.unique(path[np.arange(len(path)), lengths - 1], return_index=True, return_inverse=True)
         columns = torch.from_numpy(tokens[first]), torch.from_numpy(path[first]), torch.from_numpy(end)
-        tree = _tree(levels)
+        tree = _tree(levels, count if wide else BLOCK_NODES)
         used = None if spelling is None else {token: spelling[token] for token in tree.words.tolist()}
-        return cls(*columns, tree, used), row
+        return cls(*columns, tree, lengths[first], used), row
 
 
-def _tree(levels: list[tuple[np.ndarray, np.ndarray]]) -> PrefixTree:
+def _tree(levels: list[tuple[np.ndarray, np.ndarray]], block_nodes: int) -> PrefixTree:
     """``levels`` holds for each depth its nodes' parents and tokens."""
     parent = np.concatenate([parents for parents, _ in levels])
     words, word = np.unique(np.concatenate([tokens for _, tokens in levels]), return_inverse=True)
     depths = np.cumsum([0, *(len(tokens) for _, tokens in levels)]).tolist()
-    starts = [start for low, high in pairwise(depths) for start in range(low, high, BLOCK_NODES)]
+    starts = [start for low, high in pairwise(depths) for start in range(low, high, block_nodes)]
     bounds = np.array([*starts, len(parent)])
 
     opens_family = np.diff(parent, prepend=-1) != 0

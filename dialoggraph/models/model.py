@@ -72,7 +72,7 @@ class Model(Network, Stored, Ranker):
         dataset, collator = self.dataset(corpus, edges), self.collator(corpus, features)
         batches = _batches(dataset, rounds)
         with self.evaluating(hardware) as hardware:
-            device = hardware.device
+            device, collator.wide = hardware.device, hardware.device.type != "cpu"
             bank = self._encode_candidates(collator, [rounds[batch] for batch in batches], device)
             parts = []
             for batch in tqdm(batches, "scoring", unit="batch", leave=False, disable=None, delay=1):
@@ -113,7 +113,7 @@ class Model(Network, Stored, Ranker):
         vectors = []
         for start in range(0, len(tokens), TEXTS_AT_ONCE):
             part = tokens[start : start + TEXTS_AT_ONCE]
-            table, rows = TextTable.of(Ragged.from_padded(part, part != PAD), collator.spelling)
+            table, rows = TextTable.of(Ragged.from_padded(part, part != PAD), collator.spelling, collator.wide)
             vectors.append(self.text_encoder(moved(table, device)).vectors[rows])
         row = np.zeros(len(used), np.int64)
         row[used] = position.ravel()

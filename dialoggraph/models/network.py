@@ -74,7 +74,7 @@ class Network(nn.Module):
         graph = Data(**{key: rounds[key] for key in ("edge_index", "observed", "node_type", "batch", "ptr")})
         text_row, image_row = batch.views[:, batch.node_view]
         queries = query_nodes(graph)
-        graph.image_row = image_row[queries]
+        graph.image_row, graph.most_nodes = image_row[queries], batch.most_nodes
         regions = None if self.image_encoder is None else self.image_encoder(batch.images)
 
         graph.x = texts.vectors.index_select(0, text_row)

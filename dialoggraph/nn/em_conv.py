@@ -54,14 +54,23 @@ class EMConv(MessagePassing):
         return self.infer(x, edge_index, observed, edge_attr)[0]
 
     def infer(
-        self, x: Tensor, edge_index: Tensor, observed: Tensor, edge_attr: Tensor | None = None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        observed: Tensor,
+        edge_attr: Tensor | None = None,
+        missing: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The new states ``[N, C]``, and the edge weights ``[em_steps, E]``."""
+        """The new states ``[N, C]``, and the edge weights ``[em_steps, E]``.
+
+        ``missing`` may list the unobserved nodes. Finding them makes the host wait for a GPU.
+        """
         if observed.dtype != torch.bool or observed.shape != x.shape[:1]:
             raise ValueError(f"observed must be {x.size(0)} bools, not {observed.dtype} {list(observed.shape)}")
         if self.em_steps == 0:
             return x, x.new_zeros(0, edge_index.size(1))
-        missing = (~observed).nonzero().squeeze(1)
+        if missing is None:
+            missing = (~observed).nonzero().squeeze(1)
         h, key = x.index_select(0, missing), self.link.embed(x)
         alphas = []
         for step in range(self.em_steps):

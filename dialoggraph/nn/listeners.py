@@ -15,8 +15,8 @@ from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD
 from dialoggraph.data.turns import Turns, joined
 from dialoggraph.nn.cells import Cells, State
+from dialoggraph.nn.lstm_methods import lstm_states
 from dialoggraph.nn.parts import Projection, Words
-from dialoggraph.nn.tree_lstm import tree_layers
 
 
 class TextLSTM(nn.Module):
@@ -31,12 +31,12 @@ class TextLSTM(nn.Module):
             bias.data[size : 2 * size] += 3
 
     def forward(self, words: Words, tokens: Tensor) -> Tensor:
-        """Texts ``[..., L]`` to their last states ``[..., H]``, as a prefix tree."""
+        """Texts ``[..., L]`` to their last states ``[..., H]``."""
         texts = tokens.flatten(0, -2).cpu().numpy()
         table, row = TextTable.of(Ragged.from_padded(texts, (texts != PAD) | (np.arange(texts.shape[1]) == 0)))
-        tree = moved(table.tree, tokens.device)
-        states = tree_layers(self.lstm, words(tree.words), tree)
-        return states.index_select(0, table.end[row].to(tokens.device)).unflatten(0, tokens.shape[:-1])
+        table = moved(table, tokens.device)
+        states = lstm_states(self.lstm, words(table.tree.words), table)
+        return states.index_select(0, table.end[row]).unflatten(0, tokens.shape[:-1])
 
     def go_on(self, words: Words, tokens: Tensor, state: State) -> State:
         """h and c, both ``[layers, B, H]``, after reading ``tokens`` ``[B, L]`` from ``state``."""

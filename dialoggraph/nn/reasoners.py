@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.utils import scatter, to_dense_batch
+from torch_geometric.utils import scatter
 
 from dialoggraph.nn.attention import GuidedAttention, masked_softmax
 from dialoggraph.nn.em_conv import EMConv
@@ -32,10 +32,10 @@ def _without_edges(state: Tensor, graph: Data) -> Inferred:
 
 
 def _padded(graph: Data) -> tuple[Tensor, Tensor, Tensor]:
-    """The nodes as ``[B, n, H]``, which of them are observed ``[B, n]``, and each query's place ``[B]``."""
-    nodes, _ = to_dense_batch(graph.x, graph.batch, batch_size=len(graph.ptr) - 1)
-    place = graph.ptr.diff() - 1
-    return nodes, torch.arange(nodes.size(1), device=place.device) < place.unsqueeze(1), place
+    """The nodes as ``[B, n, H]`` padded with the query, which are observed ``[B, n]``, and its place ``[B]``."""
+    place, column = graph.ptr.diff() - 1, torch.arange(graph.most_nodes, device=graph.ptr.device)
+    rows = graph.ptr[:-1, None] + column.minimum(place.unsqueeze(1))
+    return graph.x.index_select(0, rows.flatten()).unflatten(0, rows.shape), column < place.unsqueeze(1), place
 
 
 class GraphReasoner(nn.Module):
@@ -46,8 +46,9 @@ class GraphReasoner(nn.Module):
         self.conv = conv
 
     def forward(self, graph: Data) -> Inferred:
-        x, alpha = self.conv.infer(graph.x, graph.edge_index, graph.observed, graph.edge_attr)
-        return Inferred(x.index_select(0, query_nodes(graph)), alpha)
+        queries = query_nodes(graph)
+        x, alpha = self.conv.infer(graph.x, graph.edge_index, graph.observed, graph.edge_attr, queries)
+        return Inferred(x.index_select(0, queries), alpha)
 
 
 class HistoryMean(nn.Module):

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD, UNKNOWN
 from dialoggraph.nn.dropout import Dropout
+from dialoggraph.nn.lstm_methods import lstm_states
 from dialoggraph.nn.sentence_encoder import SentenceEncoder
-from dialoggraph.nn.tree_lstm import tree_layers
 
 
 def in_vocabulary(tokens: Tensor, vocabulary: int) -> Tensor:
@@ -50,8 +50,8 @@ class TextEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, word_size, padding_idx=PAD)
-        self.lstm = nn.LSTM(word_size, hidden_size, layers, batch_first=True)
-        self.word_dropout, self.dropout = Dropout(word_dropout), Dropout(dropout)
+        self.lstm = nn.LSTM(word_size, hidden_size, layers, batch_first=True, dropout=dropout * (layers > 1))
+        self.word_dropout = Dropout(word_dropout)
         self.bag = nn.Linear(word_size, hidden_size) if bag_of_words else None
         self.norm = nn.LayerNorm(hidden_size) if bag_of_words else nn.Identity()
         self.sentence_encoder = sentence_encoder
@@ -62,7 +62,7 @@ class TextEncoder(nn.Module):
     def forward(self, table: TextTable) -> EncodedTexts:
         tree = table.tree
         words = self.word_dropout(self.embedding(in_vocabulary(tree.words, len(self.embedding.weight))))
-        states = tree_layers(self.lstm, words, tree, self.dropout)
+        states = lstm_states(self.lstm, words, table)
         vectors = states.index_select(0, table.end).to(words.dtype)
         if self.bag is not None:
             word = tree.word[table.path].masked_fill(table.tokens == PAD, len(words))

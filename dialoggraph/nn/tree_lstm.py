@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dialoggraph.data.text_table import Block, PrefixTree
@@ -26,15 +26,6 @@ def tree_lstm(x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Ten
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
     with torch.autocast(device, enabled=False):
         return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, torch.is_grad_enabled())
-
-
-def tree_layers(lstm: nn.LSTM, words: Tensor, tree: PrefixTree, between: nn.Module | None = None) -> Tensor:
-    """The top states ``[N, H]`` of all of ``lstm``'s layers, from a vector for each of ``tree.words``."""
-    states = words
-    for layer, (w_ih, w_hh, b_ih, b_hh) in enumerate(lstm.all_weights):
-        inputs = between(states) if layer and between is not None else states
-        states = tree_lstm(inputs, tree, w_ih, w_hh, b_ih + b_hh, by_word=layer == 0)
-    return states
 
 
 def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:

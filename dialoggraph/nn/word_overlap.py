@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from dialoggraph.data.rounds import CAPTION, QUERY
 from dialoggraph.data.tokenizer import PAD, UNKNOWN
-from dialoggraph.nn.reasoners import Inferred, query_nodes
+from dialoggraph.nn.reasoners import Inferred
 from dialoggraph.nn.text_encoder import in_vocabulary
 
 
@@ -34,16 +35,27 @@ class EdgeCues(nn.Module):
     def forward(self, graph: Data, embeddings: Tensor) -> Tensor:
         source, target = graph.edge_index
         place = torch.arange(graph.num_nodes, device=source.device) - graph.ptr[graph.batch]
-        # One row for each word of each graph, with a column for each node that might say it.
-        _, row = (graph.batch.unsqueeze(1) * len(embeddings) + graph.words).unique(return_inverse=True)
-        says = graph.observed.new_zeros(int(row.max()) + 1, int(place.max()) + 1)
-        says[row, place.unsqueeze(1)] = graph.words != PAD
-        said_so_far = says.cumsum(dim=1)
+        # Sorted, these keys run through each graph's words, and for each word through the nodes that say it.
+        size, real = graph.most_nodes, graph.words != PAD
+        word_keys = (graph.batch.unsqueeze(1) * len(embeddings) + graph.words) * size
+        ordered, order = (word_keys + place.unsqueeze(1)).flatten().sort()
+        same_word = ordered[1:] // size == ordered[:-1] // size
 
-        row, j, i = row[source], place[source].unsqueeze(1), place[target].unsqueeze(1)
-        last_pair = (graph.ptr.diff() - 2)[graph.batch[source]].unsqueeze(1)
-        so_far = said_so_far[row, j]
-        kinds = [says[row, i], says[row, 0] & (j > 0), so_far == 1, said_so_far[row, last_pair] > so_far]
+        def by_node(values: Tensor) -> Tensor:
+            return torch.empty_like(values).scatter_(0, order, values).view_as(real)
+
+        def said(keys: Tensor) -> Tensor:
+            return ordered[torch.searchsorted(ordered, keys).clamp_max(len(ordered) - 1)] == keys
+
+        is_first = by_node(F.pad(~same_word, (1, 0), value=True))
+        next_place = by_node(F.pad((ordered[1:] % size).masked_fill(~same_word, size), (0, 1), value=size))
+        said_again = next_place <= (graph.ptr.diff() - 2)[graph.batch].unsqueeze(1)
+        j, i = place[source].unsqueeze(1), place[target].unsqueeze(1)
+        in_caption = said(word_keys)[source] & (j > 0)
+        kinds = [
+            kind & real[source]
+            for kind in (said(word_keys[source] + i), in_caption, is_first[source], said_again[source])
+        ]
         weights = F.embedding(graph.words[source], self.weigh(embeddings).float().sigmoid())
         sums = torch.stack(kinds, dim=1).to(weights.dtype) @ weights
         places = F.one_hot(torch.cat([j, (i - j).abs()], dim=1).clamp_max(self.PLACES - 1), self.PLACES)
@@ -68,9 +80,8 @@ class OverlapScore(nn.Module):
         source, target = graph.edge_index
         rounds, vocabulary = len(inferred.state), len(embeddings)
         into_query = inferred.alpha.sum(dim=0) / max(len(inferred.alpha), 1) * ~graph.observed[target]
-        share = into_query.new_zeros(graph.num_nodes, 3)
-        share[query_nodes(graph), 0] = share[graph.ptr[:-1], 1] = 1
-        share[:, 2] = into_query.new_zeros(graph.num_nodes).index_add(0, source, into_query)
+        weight = into_query.new_zeros(graph.num_nodes).index_add(0, source, into_query)
+        share = torch.stack([graph.node_type == QUERY, graph.node_type == CAPTION, weight], dim=1)
         share = share * self.gate(inferred.state).index_select(0, graph.batch)
         worth = (F.embedding(graph.words, self.weigh(embeddings)) * share.unsqueeze(1)).sum(dim=2)
         slots = graph.words * rounds + graph.batch.unsqueeze(1)

@@ -12,7 +12,7 @@ from dialoggraph.data.candidates import build_candidates
 from dialoggraph.data.corpus import ABSENT, Corpus
 from dialoggraph.data.features import Features
 from dialoggraph.data.passages import Passages
-from dialoggraph.data.pronouns import rewrite_with_pronouns
+from dialoggraph.data.pronouns import Rewrites, rewrite_with_pronouns
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.model import Model
@@ -62,9 +62,9 @@ class RankingObjective(Objective):
             texts, rewrites = rewrite_with_pronouns(corpus)
             corpus = replace(corpus, texts=texts)
         collator, encoder = model.collator(corpus, features), model.pretrained_encoder
+        collator.wide = hardware is not None and hardware.device.type != "cpu"
         if encoder is not None and not encoder.fine_tune and model.settings.reasoner != "joined":
-            ids = np.concatenate([np.arange(len(corpus.texts)), Passages(corpus).observed(np.arange(len(corpus)))])
-            collator.sentence_vectors = sentence_vectors(encoder, corpus, ids, hardware)
+            collator.sentence_vectors = sentence_vectors(encoder, corpus, _read(corpus, model, rewrites), hardware)
         self.make_batch = RankingBatches(model.dataset(corpus), collator, settings, relevance or {}, rewrites)
 
     @property
@@ -97,6 +97,15 @@ def _edge_losses(batch: RankingBatch, weight: Tensor, fade: float) -> dict[str, 
         "link_loss": -(log_weight * wanted / count[graph]).sum() * batch.link_scale,
         "entropy_loss": -(weight * log_weight * batch.round_scale[graph]).sum() * fade,
     }
+
+
+def _read(corpus: Corpus, model: Model, rewrites: Rewrites | None) -> np.ndarray:
+    """The passages that training reads. A slice of a corpus still has all the texts of the whole."""
+    used = np.zeros(len(corpus.texts) + 1, bool)  # the spare last entry takes ABSENT
+    used[corpus.question] = used[corpus.candidates(model.task).options.values] = True
+    if rewrites is not None:
+        used[rewrites.question] = True
+    return np.concatenate([np.flatnonzero(used[:-1]), Passages(corpus).observed(np.arange(len(corpus)))])
 
 
 def _usable_dialogs(corpus: Corpus, model: Model, relevance: dict[int, np.ndarray] | None) -> np.ndarray:

@@ -1,8 +1,10 @@
 """How a model is trained. The defaults are the schedule of Zheng et al."""
 
 import math
+import os
 from typing import Annotated, Literal
 
+import torch
 from msgspec import Meta, Struct
 
 Count = Annotated[int, Meta(ge=1)]
@@ -52,6 +54,12 @@ class RunSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     max_steps: Count | None = None
     accumulate: Count = 1
-    workers: Annotated[int, Meta(ge=0, le=256)] = 0
+    workers: Annotated[int, Meta(ge=0, le=256)] | None = None
     checkpoint_minutes: Weight = 5.0
     tensorboard: bool = False
+
+    def workers_on(self, device: torch.device) -> int:
+        """By default none on a CPU, whose cores are busy, and up to 8 for each GPU."""
+        if self.workers is not None or device.type == "cpu":
+            return self.workers or 0
+        return min(8, max(0, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))

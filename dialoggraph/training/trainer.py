@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from dialoggraph.data.collate import moved
@@ -24,6 +25,9 @@ from dialoggraph.training.loading import load_batches
 from dialoggraph.training.objective import Objective
 from dialoggraph.training.schedule import Schedule
 from dialoggraph.training.settings import RunSettings
+
+# Reading a loss makes the host wait for the GPU, so it is done for several steps at once.
+STEPS_UNREAD = {"cuda": 20}
 
 log = logging.getLogger(__name__)
 History = list[dict[str, int | float]]
@@ -58,6 +62,7 @@ class Trainer:
         self.schedule = Schedule(self.objective.dialogs, settings.batch_size, settings.seed)
         self.steps = settings.epochs * self.schedule.steps_per_epoch
         self._interrupted = threading.Event()
+        self._unread: list[Tensor] = []
 
     def resume(self) -> None:
         self.progress = load_checkpoint(self.out / CHECKPOINT, self.progress, self.objective, self.optimizer)
@@ -80,14 +85,20 @@ class Trainer:
         passes, per_epoch = self.run.accumulate, self.schedule.steps_per_epoch
         own = range(self.processes.rank * passes, (self.processes.rank + 1) * passes)
         shares = self.schedule.shares(steps, self.processes.count * passes, own)
-        batches = load_batches(self.objective.make_batch, shares, self.run.workers, self.hardware.device)
+        batches = load_batches(
+            self.objective.make_batch, shares, self.run.workers_on(self.hardware.device), self.hardware.device
+        )
         label = f"epoch {steps.start // per_epoch + 1}/{self.progress.training.epochs}"
+        read_every = STEPS_UNREAD.get(self.hardware.device.type, 1)
         hidden = None if self.processes.is_main else True
         with tqdm(desc=label, total=per_epoch, initial=steps.start % per_epoch, leave=False, disable=hidden) as bar:
             for step in steps:
-                loss, stop = self.step(islice(batches, passes))
-                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                self.step(islice(batches, passes))
                 bar.update()
+                if step != steps[-1] and len(self._unread) < read_every:
+                    continue
+                loss, stop = self._read_losses()
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 if step == steps[-1]:
                     break
                 if stop or time.monotonic() - self._clock >= 60 * self.run.checkpoint_minutes:
@@ -100,8 +111,8 @@ class Trainer:
             self.progress.history.append(row)
             self.progress.loss_sums = {}
 
-    def step(self, batches: Iterator[Any]) -> tuple[float, bool]:
-        """One update from this process's shares. Returns the loss, and whether any process was interrupted."""
+    def step(self, batches: Iterator[Any]) -> None:
+        """One update from this process's shares. Nothing in it waits for the device."""
         progress, settings, weights = self.progress, self.progress.training, self.objective.loss_weights
         epoch = progress.step // self.schedule.steps_per_epoch
         self.objective.train()
@@ -115,7 +126,7 @@ class Trainer:
                 losses = self.objective(moved(batch, self.hardware.device), epoch)
             torch.stack([weight * losses[name] for name, weight in weights.items()]).sum().backward()
             totals[:-1] += torch.stack([losses[name].detach() for name in weights])
-        totals[-1] = self._interrupted.is_set()
+        totals[-1:].fill_(self._interrupted.is_set())
         resting = self.objective.resting(epoch)
         for parameter in self.parameters:
             if parameter.grad is None and parameter not in resting:
@@ -123,22 +134,30 @@ class Trainer:
         gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
         self.processes.add_up([totals, *gradients])
         norm = torch.nn.utils.get_total_norm(gradients)
-        *values, stop = totals.tolist()
-        named = dict(zip(weights, values, strict=True))
-        self._check_finite(named | {"gradient": norm.item()})
+        self._unread.append(torch.cat([totals, norm.unsqueeze(0)]))
 
         if settings.clip_norm is not None:
             torch.nn.utils.clip_grads_with_norm_(self.parameters, settings.clip_norm, norm)
         for group in self.optimizer.param_groups:
             group["lr"] = group["share"] * settings.rate_at(progress.step, self.steps)
+        # As under a GradScaler, the fused optimizer skips an update that is not finite.
+        vars(self.optimizer)["found_inf"] = (~self._unread[-1].isfinite().all()).float()
         self.optimizer.step()
         progress.step += 1
-        loss = sum(weights[name] * value for name, value in named.items())
-        for name, value in ({"loss": loss} | (named if len(named) > 1 else {})).items():
-            progress.loss_sums[name] = progress.loss_sums.get(name, 0.0) + value
-        return loss, stop > 0
 
-    def _check_finite(self, values: dict[str, float]) -> None:
+    def _read_losses(self) -> tuple[float, bool]:
+        """Check and add up the latest steps' losses. Returns the last, and whether any process was interrupted."""
+        rows, self._unread = torch.stack(self._unread).tolist(), []
+        weights, sums = self.objective.loss_weights, self.progress.loss_sums
+        for step, (*values, _, norm) in enumerate(rows, self.progress.step - len(rows) + 1):
+            named = dict(zip(weights, values, strict=True))
+            self._check_finite(named | {"gradient": norm}, step)
+            loss = sum(weights[name] * value for name, value in named.items())
+            for name, value in ({"loss": loss} | (named if len(named) > 1 else {})).items():
+                sums[name] = sums.get(name, 0.0) + value
+        return loss, rows[-1][-2] > 0
+
+    def _check_finite(self, values: dict[str, float], step: int) -> None:
         for name, value in values.items():
             if not math.isfinite(value):
                 sizes = {
@@ -147,7 +166,7 @@ class Trainer:
                 }
                 largest = max(sizes, key=sizes.__getitem__)
                 raise TrainingError(
-                    f"the {name.replace('_', ' ')} became {value} at step {self.progress.step + 1}: training diverged, "
+                    f"the {name.replace('_', ' ')} became {value} at step {step}: training diverged, "
                     f"with weights up to {sizes[largest]:.3g} in {largest}. Lower learning_rate "
                     f"(now {self.progress.training.learning_rate:g}) or set clip_norm. "
                     f"The last checkpoint in {self.out} is unchanged"

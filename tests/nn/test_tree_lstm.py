@@ -8,6 +8,7 @@ from dialoggraph.data import text_table
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.data.text_table import TextTable
 from dialoggraph.nn.dropout import Dropout
+from dialoggraph.nn.lstm_methods import by_packing, by_tree, time_methods
 from dialoggraph.nn.text_encoder import TextEncoder
 
 sequences = st.lists(st.lists(st.integers(1, 4), min_size=1, max_size=6), min_size=1, max_size=25)
@@ -63,3 +64,22 @@ def test_dropout_drops_its_share_and_keeps_the_mean(p):
     assert (dropped == 0).float().mean() == pytest.approx(p, abs=0.005)
     assert dropped.max() == pytest.approx(1 / (1 - p))
     assert Dropout(p).eval()(x) is x
+
+
+@given(sequences, st.integers(1, 2))
+def test_a_wide_tree_and_packing_give_the_same_states_and_gradients(texts, layers):
+    torch.manual_seed(0)
+    lstm, ragged = torch.nn.LSTM(3, 4, layers).double(), Ragged(np.concatenate(texts), pointers(list(map(len, texts))))
+    table, _ = TextTable.of(ragged, wide=True)
+    assert len(table.tree.blocks) == max(map(len, texts))
+    words = torch.randn(len(table.tree.words), 3).double().requires_grad_()
+    states = [method(lstm, words, table) for method in (by_tree, by_packing)]
+    direction = torch.randn_like(states[0])
+    torch.testing.assert_close(*states)
+    torch.testing.assert_close(*(torch.autograd.grad(one, [words, *lstm.parameters()], direction) for one in states))
+
+
+def test_timing_the_methods_leaves_no_gradient():
+    lstm, (table, _) = torch.nn.LSTM(3, 4), table_of([[1, 2], [1]])
+    assert set(time_methods(lstm, torch.randn(2, 3), table)) == {by_tree, by_packing}
+    assert all(parameter.grad is None for parameter in lstm.parameters())
