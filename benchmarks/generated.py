@@ -10,22 +10,24 @@ DIALOGS, QUESTIONS, ANSWERS, WORDS = 123_287, 376_082, 337_527, 30_000
 REGIONS, WIDTH, FEATURE_BYTES = 36, 2048, 40 * 10**9
 
 
-def _texts(rng: np.random.Generator, count: int, mean_words: float) -> list[str]:
+def zipf_texts(
+    rng: np.random.Generator, count: int, mean_words: float, vocabulary: int = WORDS, exponent: float = 1.3
+) -> list[str]:
     """Texts whose words follow Zipf's law."""
     letters = str.maketrans("0123456789", "abcdefghij")
-    lexicon = np.array([f"w{number}".translate(letters) for number in range(WORDS)], object)
+    lexicon = np.array([f"w{number}".translate(letters) for number in range(vocabulary)], object)
     lengths = 1 + rng.poisson(mean_words - 1, count)
-    words = lexicon[(rng.zipf(1.3, lengths.sum()) - 1) % WORDS]
+    words = lexicon[(rng.zipf(exponent, lengths.sum()) - 1) % vocabulary]
     return [" ".join(text) for text in np.split(words, lengths.cumsum()[:-1])]
 
 
 def write_dialogs(path: Path, candidates: bool) -> None:
     """Of a round's 100 options 30 are the same everywhere, 20 are common, and 50 are drawn from all answers."""
     rng = np.random.default_rng(0)
-    pools = {"questions": _texts(rng, QUESTIONS, 6.5), "answers": _texts(rng, ANSWERS, 6)}
+    pools = {"questions": zipf_texts(rng, QUESTIONS, 6.5), "answers": zipf_texts(rng, ANSWERS, 6)}
     with path.open("wb") as file:
         file.write(b'{"version": "1.0", "data": ' + msgspec.json.encode(pools)[:-1] + b', "dialogs": [')
-        for image, caption in enumerate(_texts(rng, DIALOGS, 10.5)):
+        for image, caption in enumerate(zipf_texts(rng, DIALOGS, 10.5)):
             popular = np.tile(ANSWERS - 1 - np.arange(30), (10, 1))
             options = np.hstack(
                 [popular, ANSWERS - 1 - rng.zipf(1.2, (10, 20)) % ANSWERS, rng.integers(ANSWERS, size=(10, 50))]

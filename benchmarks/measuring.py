@@ -2,6 +2,10 @@
 
 import argparse
 import logging
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -31,6 +35,17 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
+
+
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """A dialoggraph command's seconds from its start to its exit, and its peak memory in GB."""
+    start, command = time.perf_counter(), [sys.executable, "-m", "dialoggraph", *map(str, arguments)]
+    with tempfile.TemporaryFile() as output:
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output, stderr=output).pid, 0)
+        if status:
+            output.seek(0)
+            raise RuntimeError(f"{' '.join(command)} failed:\n{output.read().decode()}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def peak_gb() -> float:

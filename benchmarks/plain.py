@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pack_padded_sequence
 
 import dialoggraph as dg
+from dialoggraph.data.collate import moved
 from dialoggraph.data.features import Features
 
 
@@ -18,14 +19,13 @@ class Plain:
     def __init__(self, model: dg.Model, corpus: dg.Corpus, features: Features | None) -> None:
         self.model, self.corpus, self.features = model, corpus, features
         self.tokens = [model.tokenizer.encode(text) for text in corpus.texts.raw]
-        model.text_encoder.lstm.dropout = model.settings.dropout if model.settings.layers > 1 else 0
 
     def round_scores(self, dialogs: list[int]) -> list[tuple[Tensor, Tensor]]:
         """For each round, the dialogs' scores ``[B, K]`` and true positions ``[B]``."""
         corpus, tokens = self.corpus, self.tokens
         first = corpus.round_ptr[dialogs]
         images = None if self.features is None else self.features.read([corpus.image_keys[d] for d in dialogs])
-        results = []
+        images, results = moved(images, self.model.device), []
         for t in range(corpus.round_ptr[dialogs[0] + 1] - first[0]):
             nodes = [[tokens[text][:40] for text in corpus.caption[dialogs]]]
             for k in range(t):
@@ -41,7 +41,7 @@ class Plain:
             candidates = corpus.answer_candidates
             options = self.read([tokens[text][:20] for row in first + t for text in candidates.options[row]])
             scores = torch.bmm(options.unflatten(0, (len(dialogs), -1)), answer.unsqueeze(2)).squeeze(2)
-            results.append((scores, torch.from_numpy(candidates.target[first + t]).long()))
+            results.append((scores, torch.from_numpy(candidates.target[first + t]).long().to(scores.device)))
         return results
 
     def loss(self, dialogs: list[int]) -> Tensor:
@@ -50,7 +50,7 @@ class Plain:
     def read(self, texts: list[list[int]]) -> Tensor:
         encoder, lengths = self.model.text_encoder, [len(text) for text in texts]
         longest = max(lengths)
-        padded = torch.tensor([text + [0] * (longest - len(text)) for text in texts])
+        padded = torch.tensor([text + [0] * (longest - len(text)) for text in texts], device=self.model.device)
         packed = pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)
         return encoder.lstm(packed._replace(data=encoder.embedding(packed.data)))[1][0][-1]
 

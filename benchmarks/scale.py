@@ -9,8 +9,6 @@ import argparse
 import multiprocessing
 import os
 import shutil
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
@@ -21,19 +19,15 @@ import psutil
 
 import dialoggraph as dg
 from benchmarks import generated
-from benchmarks.measuring import in_fresh_process, markdown
+from benchmarks.measuring import in_fresh_process, markdown, timed_command
 
 EPOCHS, EPOCH_DIALOGS = 5, 3200
 
 
 def command(*arguments: object) -> tuple[str, str]:
     """A whole command's time and peak memory."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "dialoggraph", *map(str, arguments)], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"dialoggraph {arguments[0]} failed")
-    return f"{time.perf_counter() - start:.1f} s", f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB"
+    taken, peak = timed_command(*arguments)
+    return f"{taken:.1f} s", f"{peak:.2f} GB"
 
 
 def read_rows(features: Path, batches: int) -> float:

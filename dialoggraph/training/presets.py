@@ -41,10 +41,10 @@ _GRAPH_GUESSER = {
     "epochs": 10,
     **_ONE_CYCLE,
 }
+_SIGLIP = "google/siglip-base-patch16-224"
 GUESS_PRESETS: dict[str, dict[str, Any]] = {
     "plus": _GRAPH_GUESSER,
-    "pretrained": _GRAPH_GUESSER
-    | {"pretrained": "google/siglip-base-patch16-224", "caption_dropout": 0.4, "epochs": 4},
+    "pretrained": _GRAPH_GUESSER | {"pretrained": _SIGLIP, "caption_dropout": 0.4, "epochs": 4},
     "recap": _BOT | {"task": "guess", "reasoner": "recap", "layers": 1, "epochs": 41, "guess_every": 5},
     "qbot": _BOT | {"task": "guess"},
 }
@@ -68,10 +68,11 @@ SMALL_FOR = {
     "abot": _SMALL_BOT | {"learning_rate": 3e-3, "word_rate": 10, "dropout": 0.2},
 }
 _SMALL_GRAPH_GUESSER = {"dropout": 0.3, "word_dropout": 0.3, "weight_decay": 0.1}
+_SMALL_RECAP = {"hidden_size": 128, "epochs": 31, "batch_size": 32, "learning_rate": 1e-3, "word_rate": 60}
 SMALL_GUESSERS: dict[str, dict[str, Any]] = {
     "plus": _SMALL_GRAPH_GUESSER | {"epochs": 6},
     "pretrained": _SMALL_GRAPH_GUESSER | {"word_size": 32, "hidden_size": 64, "learning_rate": 2e-3},
-    "recap": _SMALL_BOT | {"hidden_size": 128, "epochs": 21, "guess_weight": 20_000},
+    "recap": _SMALL_BOT | _SMALL_RECAP | {"guess_weight": 20_000},
     "qbot": _SMALL_BOT | {"guess_weight": 20_000},
 }
 FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, **_ONE_CYCLE}

@@ -51,7 +51,7 @@ def plot_rank_histogram(games: Games, bins: int = 32) -> Figure:
     figure = PaperFigure(figsize=(4.6, 2.8), layout="constrained")
     axes = figure.add_subplot(title="Rank of the target after the last round", xlabel="rank", ylabel="games")
     widths = table["last"] - table["first"] + 1
-    axes.bar(table["first"] - 0.5, table.games, widths, align="edge", color=GREEN, edgecolor="white", linewidth=0.4)
+    axes.bar(table["first"] - 0.5, table.games, 0.92 * widths, align="edge", color=GREEN, linewidth=0)
     axes.axvline(chance, color=MUTED, linewidth=0.8, linestyle="--")
     note = f" below chance: {games['below_chance']} of {games['games']}"
     axes.text(chance, 0.95, note, transform=axes.get_xaxis_transform(), va="top", size=SMALL_FONT_SIZE, color=MUTED)

@@ -1,0 +1,1 @@
+"""Every feature, timed through Python and the command line."""
