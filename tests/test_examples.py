@@ -1,41 +1,115 @@
+"""Each file of examples/ is run by the test whose name starts with its own."""
+
+import io
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+
+import dialoggraph as dg
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    def example(name):
-        monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])
+    def example(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, str(tmp_path), *arguments])
         return runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
 
     return example
 
 
-def test_learned_edges_fill_in_sensors_better_than_constant_ones(run):
+@pytest.fixture
+def tiny_vit(tmp_path_factory):
+    """The folder of an image backbone with random weights."""
+    import transformers
+
+    folder = tmp_path_factory.mktemp("vit")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    torch.manual_seed(0)
+    transformers.ViTModel(transformers.ViTConfig(image_size=32, **sizes)).save_pretrained(folder)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize("example", sorted(path.stem for path in EXAMPLES.glob("*.py")))
+def test_no_example_is_without_a_test(example):
+    tests = [test for name, test in globals().items() if name.startswith(f"test_{example}_")]
+    assert any(example in test.__code__.co_consts for test in tests), f"no test_{example}_* calls run({example!r})"
+
+
+def test_layer_fills_in_sensors_better_with_learned_edges_than_with_constant_ones(run):
     errors = run("layer")["errors"]
     assert errors["learned"] < 0.25 * errors["constant"]
 
 
-def test_round_as_data(run):
+def test_custom_link_learns_to_prefer_the_shortest_edge(run):
+    names = run("custom_link")
+    assert names["alpha"][-1, names["length"].argmin()] > 0.8
+
+
+def test_round_as_data_has_one_unobserved_node(run):
     names = run("round_as_data")
     assert names["rounds"][2].observed.tolist() == [True, True, True, False]
     assert names["graph"].x.shape == (130, 32)
 
 
-def test_own_dialogs(run, tmp_path):
+def test_own_dialogs_teach_a_model_to_read_the_caption(run, tmp_path):
     assert run("own_dialogs")["result"].best == "yes"
     assert (tmp_path / "structure.png").exists()
 
 
-def test_next_question(run):
+def test_own_photos_reach_the_answer_through_the_backbone(run, tiny_vit, tmp_path):
+    names = run("own_photos", tiny_vit)
+    assert names["result"].best == "yes"
+
+    def probabilities(image):
+        return names["model"].answer(names["dialog"], "what color is it", ["red", "blue"], image=image).probabilities
+
+    stored = dg.open_features(names["features"]).read(["0"]).regions[0]
+    np.testing.assert_allclose(probabilities(tmp_path / "photos/0.jpg"), probabilities(stored), atol=1e-5)
+    assert not np.array_equal(probabilities(tmp_path / "photos/0.jpg"), probabilities(tmp_path / "unseen.jpg"))
+
+
+def test_structure_plots_show_the_round_with_the_pronoun(run, tmp_path):
+    names = run("structure_plots")
+    question, _ = names["held_out"][0].history[names["round_id"] - 1]
+    assert names["structure"].nodes[-1].text == question
+    assert all(question in (tmp_path / name).read_text() for name in ("first_step.svg", "report.html"))
+    assert (tmp_path / "round.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "dialog.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_next_question_follows_up_on_the_plural(run):
     assert run("next_question")["result"].best == "what color are they"
 
 
-def test_outside_model(run):
+def test_guesswhich_gains_from_the_dialog(run, tmp_path):
+    mpr = run("guesswhich")["games"]["mpr"]
+    assert mpr[-1] > mpr[0] + 10
+    assert (tmp_path / "game.png").exists()
+
+
+def test_outside_model_that_says_yes_beats_the_shortest_answer(run):
     names = run("outside_model")
     assert names["a"]["r1"] > names["b"]["r1"]
+
+
+def test_mrf_recovers_the_planted_edges(run, tmp_path, capsys):
+    run("mrf")
+    assert float(capsys.readouterr().out.splitlines()[0].removeprefix("edge AUC: ")) >= 0.9
+    assert (tmp_path / "mrf.png").exists()
+
+
+def test_chat_answers_each_line_and_remembers_it(run, scenes, trained, tmp_path, monkeypatch, capsys):
+    shutil.copytree(scenes, tmp_path / "data")
+    shutil.copytree(trained, tmp_path / "learned")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("is there a ring\nwhat color is it\n"))
+    names = run("chat")
+    assert [node.label for node in names["result"].structure.nodes] == ["C", "QA1", "Q2"]
+    assert capsys.readouterr().out.splitlines()[-1].startswith(names["result"].best)

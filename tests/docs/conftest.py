@@ -1,0 +1,133 @@
+"""Tiny files under the names that the docs use, and stand-ins for what is large or needs the network."""
+
+import json
+import shutil
+import socket
+from importlib import import_module
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import dialoggraph as dg
+from dialoggraph.data.scenes import make_scenes, write_scenes
+from dialoggraph.nn.sentence_encoder import SentenceEncoder
+from dialoggraph.training import presets
+from dialoggraph.vision import extractor
+from dialoggraph.vision.backbones import Backbone
+from tests.samples import WIDTH, write_json
+
+SIZES = {"word_size": 8, "hidden_size": 12, "min_count": 1}
+SCHEDULE = {"epochs": 1, "max_steps": 1}
+SIGLIP = "google/siglip-base-patch16-224"
+COPIES = {
+    "DATA/subset/objects_train.h5": "train.h5",
+    "DATA/subset/objects_val.h5": "val.h5",
+    "DATA/subset/antecedents_val.json": "val_antecedents.json",
+    "DATA/official/val_dense.json": "val_dense.json",
+    "photos/desk.jpg": "photos/0.jpg",
+    "photos/cat.jpg": "photos/0.jpg",
+    "server/visdial_1.0_val_dense_annotations.json": "val_dense.json",
+    **{f"server/features_faster_rcnn_x101_{split}.h5": f"{split}.h5" for split in ("train", "val", "test")},
+}
+
+
+def tiny_backbone(name):
+    """It takes the pixels of a 2 x 2 photo for regions."""
+    torch.manual_seed(0)
+    network = torch.nn.Linear(3, WIDTH)
+
+    def encode(pixels):
+        regions = network(pixels.flatten(2).mT)
+        return regions if name.gives_regions else regions.mean(dim=1)
+
+    return Backbone(network, lambda photo: torch.tensor(np.array(photo.resize((2, 2)))).permute(2, 0, 1) / 255, encode)
+
+
+@pytest.fixture(scope="module")
+def shrunk():
+    """Every preset is tiny and trains for one step, every backbone is tiny, and no host can be looked up."""
+    preset_values = presets.preset_values
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(presets, "preset_values", lambda *choice: preset_values(*choice) | SIZES | SCHEDULE)
+        patch.setattr(presets, "FINE_TUNING", presets.FINE_TUNING | SCHEDULE)
+        patch.setattr(presets, "GAME", presets.GAME | SCHEDULE)
+        patch.setattr(extractor, "import_module", lambda _: SimpleNamespace(load=tiny_backbone))
+        patch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"{host} needs a stand-in"))
+        yield
+
+
+@pytest.fixture(scope="module")
+def files(shrunk, tmp_path_factory):
+    root, scenes = tmp_path_factory.mktemp("files"), make_scenes(24)
+    for folder in "photos", "server", "DATA/subset", "DATA/official", "DATA/photos/images":
+        (root / folder).mkdir(parents=True)
+    for scene in scenes:
+        scene.render().reduce(8).save(root / f"photos/{scene.dialog.image_id}.jpg")
+    shutil.copytree(root / "photos", root / "DATA/photos/images", dirs_exist_ok=True)
+    for split, part in {"train": scenes[:12], "val": scenes[12:20], "test": scenes[20:]}.items():
+        write_scenes(part, root, split)
+        if split == "test":
+            hide_last_answers(root / "test.json")
+        else:
+            write_json_lines(part, root / f"{split}.jsonl")
+            write_relevance(root / f"{split}.json", root / f"{split}_dense.json")
+            dg.extract(root / "photos", SIGLIP, root / f"DATA/photos/siglip_{split}.h5")
+        corpus = dg.read_dialogs(root / f"{split}.json")
+        dg.write_dialogs(corpus, root / f"server/visdial_1.0_{split}.zip")
+        for folder in "subset", "official", "photos":
+            dg.write_dialogs(corpus, root / f"DATA/{folder}/{split}.json.gz")
+    for copy, original in COPIES.items():
+        shutil.copy(root / original, root / copy)
+    return root
+
+
+@pytest.fixture(scope="module")
+def model_folder(files, tmp_path_factory):
+    out = tmp_path_factory.mktemp("model")
+    dg.train(files / "train.json", out, features=files / "train.h5")
+    return out
+
+
+@pytest.fixture
+def workspace(files, tmp_path, monkeypatch, request):
+    """A copy of the files, as the working folder. Downloads come from its folder server/."""
+    folder, load_encoder = shutil.copytree(files, tmp_path / "workspace"), SentenceEncoder.pretrained
+
+    def fetch(url, partial, timeout):
+        shutil.copy(folder / "server" / partial.name, partial)
+
+    def tiny_encoder(name, fine_tune):
+        return load_encoder(request.getfixturevalue("tiny_siglip" if name == SIGLIP else "tiny_bert"), fine_tune)
+
+    monkeypatch.setattr(import_module("dialoggraph.data.download"), "_fetch", fetch)
+    monkeypatch.setattr(SentenceEncoder, "pretrained", tiny_encoder)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def write_json_lines(scenes, path):
+    with path.open("w") as file:
+        for dialog in (scene.dialog for scene in scenes):
+            rounds = [{"question": question, "answer": answer} for question, answer in dialog.history]
+            print(json.dumps({"image_id": dialog.image_id, "caption": dialog.caption, "dialog": rounds}), file=file)
+
+
+def write_relevance(dialogs, path):
+    records = []
+    for dialog in json.loads(dialogs.read_text())["data"]["dialogs"]:
+        first = dialog["dialog"][0]
+        relevance = [float(option == first["answer"]) for option in first["answer_options"]]
+        records.append({"image_id": dialog["image_id"], "round_id": 1, "gt_relevance": relevance})
+    write_json(path, records)
+
+
+def hide_last_answers(path):
+    """As in the official test split, only the last round has candidates, and it has no truth."""
+    content = json.loads(path.read_text())
+    for *earlier, last in (dialog["dialog"] for dialog in content["data"]["dialogs"]):
+        del last["answer"], last["gt_index"]
+        for round_ in earlier:
+            del round_["answer_options"], round_["gt_index"]
+    write_json(path, content)
