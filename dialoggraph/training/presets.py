@@ -36,6 +36,7 @@ _GRAPH_GUESSER = {
     "bag_of_words": True,
     "fusion": "none",
     "link": "cued",
+    "caption_dropout": 0.4,
     "dropout": 0.3,
     "word_dropout": 0.3,
     "epochs": 10,
@@ -44,7 +45,7 @@ _GRAPH_GUESSER = {
 _SIGLIP = "google/siglip-base-patch16-224"
 GUESS_PRESETS: dict[str, dict[str, Any]] = {
     "plus": _GRAPH_GUESSER,
-    "pretrained": _GRAPH_GUESSER | {"pretrained": _SIGLIP, "caption_dropout": 0.4, "epochs": 4},
+    "pretrained": _GRAPH_GUESSER | {"pretrained": _SIGLIP, "epochs": 4},
     "recap": _BOT | {"task": "guess", "reasoner": "recap", "layers": 1, "epochs": 41, "guess_every": 5},
     "qbot": _BOT | {"task": "guess"},
 }
@@ -67,12 +68,12 @@ SMALL_FOR = {
     "pretrained": _SMALL_PLUS,
     "abot": _SMALL_BOT | {"learning_rate": 3e-3, "word_rate": 10, "dropout": 0.2},
 }
-_SMALL_GRAPH_GUESSER = {"dropout": 0.3, "word_dropout": 0.3, "weight_decay": 0.1}
-_SMALL_RECAP = {"hidden_size": 128, "epochs": 31, "batch_size": 32, "learning_rate": 1e-3, "word_rate": 60}
+_SMALL_ALIGNED = {"learning_rate": 2e-3, "dropout": 0.3, "word_dropout": 0.3, "weight_decay": 0.1}
+_SMALL_RECAP = {"hidden_size": 128, "epochs": 19, "batch_size": 32, "learning_rate": 1e-3, "word_rate": 60}
 SMALL_GUESSERS: dict[str, dict[str, Any]] = {
-    "plus": _SMALL_GRAPH_GUESSER | {"epochs": 6},
-    "pretrained": _SMALL_GRAPH_GUESSER | {"word_size": 32, "hidden_size": 64, "learning_rate": 2e-3},
-    "recap": _SMALL_BOT | _SMALL_RECAP | {"guess_weight": 20_000},
+    "plus": {"learning_rate": 1.5e-3, "word_rate": 30, "dropout": 0.5, "word_dropout": 0.5, "weight_decay": 0.1},
+    "pretrained": _SMALL_ALIGNED | {"word_size": 32, "hidden_size": 64},
+    "recap": _SMALL_BOT | _SMALL_RECAP | {"guess_weight": 20_000, "guess_every": 2},
     "qbot": _SMALL_BOT | {"guess_weight": 20_000},
 }
 FINE_TUNING: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-4, **_ONE_CYCLE}

@@ -146,3 +146,15 @@ def test_mistakes_are_named_and_leave_nothing_behind(refused, world, monkeypatch
 def test_a_text_encoder_that_does_not_match_the_features_is_refused(world, tiny_siglip, tmp_path):
     with pytest.raises(dg.InputError, match=r"98 wide.*the model that made the features"):
         train(world, tmp_path, task="guess", preset="pretrained", pretrained=tiny_siglip)
+
+
+@pytest.mark.slow
+def test_the_graph_guesser_listens_to_the_dialog_where_the_caption_says_little(tmp_path):
+    """Without caption dropout, the edges settled on the caption before the pairs had learned to say anything."""
+    scenes = make_game_scenes(3100)
+    write_game_scenes(scenes[:3000], tmp_path, "train")
+    write_game_scenes(scenes[3000:], tmp_path, "val")
+    model = train(tmp_path, tmp_path / "model", task="guess", small=True, hidden_size=128)
+    heard, shuffled = (dg.evaluate(model, *files(tmp_path)[1::2], shuffle_answers=s)["mpr"] for s in (False, True))
+    assert heard[-1] > heard[0] + 8
+    assert heard[-1] > shuffled[-1] + 2
