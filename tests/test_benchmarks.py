@@ -1,9 +1,11 @@
-"""The benchmarks that report accuracy, on tiny inputs."""
+"""The benchmarks, on tiny inputs."""
 
 import pytest
 import yaml
 
-from benchmarks import dense, tables
+from benchmarks import dense, guesswhich, tables
+from benchmarks.everything import __main__ as everything
+from dialoggraph.training import presets
 from tests.samples import TINY, write_json
 
 
@@ -32,3 +34,27 @@ def test_cross_validation_trains_on_the_other_folds_only(scenes, trained, tmp_pa
     assert "13 annotated rounds in 13 dialogs" in capsys.readouterr().out
     assert "training on the 6 of 13" in caplog.text
     assert "training on the 7 of 13" in caplog.text
+
+
+@pytest.mark.slow
+def test_the_guesswhich_tables_and_figures_are_made(scenes, tiny_bert, tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(presets.GAME, "epochs", 1)
+    config = tmp_path / "tiny.yaml"
+    config.write_text(yaml.safe_dump({name: TINY[name] for name in TINY if name != "small"} | {"epochs": 1}))
+    captions = write_json(tmp_path / "vague.json", dict.fromkeys(range(50), "shapes"))
+    files = {"dialogs": "train.json", "features": "train.h5", "val-dialogs": "val.json", "val-features": "val.h5"}
+    flags = [*(f"--{flag}={scenes / name}" for flag, name in files.items()), f"--config={config}", f"--out={tmp_path}"]
+    guesswhich.main(
+        [*flags, "--small", "--slice=:8", "--val-slice=:2", f"--captions={captions}", f"--sentence-encoder={tiny_bert}"]
+    )
+    text = capsys.readouterr().out
+    assert all(f"| {label} |" in text for label in (*guesswhich.PLAYERS, *guesswhich.ABLATIONS, "given", "people"))
+    assert {"figure3.png", "figure4.png", "density.png"} <= {file.name for file in tmp_path.iterdir()}
+
+
+@pytest.mark.slow
+def test_a_feature_is_timed_through_both_interfaces_against_its_limit(capsys):
+    everything.main(["--only", "^reading$"])
+    name, *cells = capsys.readouterr().out.splitlines()[-1].strip("| ").split(" | ")
+    assert (name, len(cells)) == ("reading", len(everything.HEADER) - 1)
+    assert all(float(cell.removesuffix("x")) > 0 for cell in cells)

@@ -93,8 +93,8 @@ class Collator:
             image_row[graphs.batch.numpy()] * count + rows[: graphs.num_nodes], return_inverse=True
         )
         pairs = np.stack([views % count, views // count])
-        views, nodes, options = map(torch.from_numpy, (pairs, node_view, candidate_row))
-        return RoundBatch(graphs, texts, images, views, nodes, options, int(graphs.ptr.diff().max()))
+        seen, nodes, options = map(torch.from_numpy, (pairs, node_view, candidate_row))
+        return RoundBatch(graphs, texts, images, seen, nodes, options, int(graphs.ptr.diff().max()))
 
     def tokens(self, passages: np.ndarray) -> Ragged:
         words = Passages(self.corpus).words(passages)

@@ -35,8 +35,9 @@ def normalise(text: str) -> list[str]:
 
 @lru_cache(maxsize=2**17)
 def _words_in(chunk: str) -> tuple[str, ...]:
-    letters = unicodedata.normalize("NFKD", chunk.translate(_APOSTROPHES)).casefold()
-    plain = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
+    plain = unicodedata.normalize("NFKD", chunk.translate(_APOSTROPHES)).casefold()
+    if not plain.isascii():
+        plain = "".join(letter for letter in plain if unicodedata.category(letter) not in ("Mn", "Cf"))
     return tuple(word for piece in _PIECE.findall(plain) for word in _spell_out(piece))
 
 
@@ -46,7 +47,7 @@ def _spell_out(piece: str) -> tuple[str, ...]:
         return _number(int(digits)) if len(digits) <= 6 else tuple(_SMALL[int(digit)] for digit in digits)
     if piece in _IRREGULAR:
         return _IRREGULAR[piece]
-    for ending, word in _ENDINGS.items():
+    for ending, word in _ENDINGS.items() if "'" in piece else ():
         if piece.endswith(ending) and (stem := piece.removesuffix(ending)):
             return (*_spell_out(stem), "is" if ending == "'s" and stem in _TAKE_IS else word)
     return (piece,)

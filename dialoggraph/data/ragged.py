@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -100,4 +101,5 @@ class Strings:
         return self.utf8[row].tobytes().decode()
 
     def __iter__(self) -> Iterator[str]:
-        return (self[row] for row in range(len(self)))
+        content = self.utf8.values.tobytes()
+        return (content[start:stop].decode() for start, stop in pairwise(self.utf8.ptr.tolist()))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from array import array
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import count
 
 import numpy as np
 
@@ -34,11 +36,11 @@ class Texts:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Texts:
-        seen: dict[str, int] = {}
+        seen: dict[str, int] = defaultdict(count().__next__)
         ids, lengths, hashes = array("i"), array("i"), bytearray()
         for text in texts:
             words = normalise(text) or [NO_WORDS]
-            ids.extend([seen.setdefault(word, len(seen)) for word in words])
+            ids.extend(map(seen.__getitem__, words))
             lengths.append(len(words))
             hashes += blake2b(" ".join(words).encode(), digest_size=8).digest()
         lexicon, renumbered = _sorted_lexicon(list(seen))

@@ -30,7 +30,9 @@ from dialoggraph.nn.listeners import TextLSTM
 from dialoggraph.nn.parts import Projection, Words
 from dialoggraph.nn.search import BEAM_WIDTH, Decoding, Search
 
-CANDIDATES_AT_ONCE = 4000
+CANDIDATES_AT_ONCE = 20_000
+# Beyond this, the softmax over the vocabulary no longer fits the CPU's cache.
+LOGITS_AT_ONCE = 2**22
 
 
 class Answerer(Stored, Ranker):
@@ -107,13 +109,15 @@ class Answerer(Stored, Ranker):
         collator, options = self.collator(corpus, features), corpus.candidates(self.task).options
         parts = []
         with self.evaluating(hardware):
+            at_once = max(1, LOGITS_AT_ONCE // len(self.tokenizer)) if self.device.type == "cpu" else CANDIDATES_AT_ONCE
             runs = in_runs(rounds, options.lengths[rounds] + 10, CANDIDATES_AT_ONCE)
             for run in tqdm(runs, "scoring", unit="batch", leave=False, disable=None, delay=1):
                 candidates = options.take(run)
                 tokens, which = collator.tokens(candidates.values).padded(PAD, 1), candidates.row_of_value
-                texts = (torch.from_numpy(array).to(self.device) for array in (tokens, which))
-                log_p = self.decoder(self._contexts(collator, run), *texts).sum(dim=1)
-                parts.append(Ragged(log_p.cpu().numpy(), candidates.ptr))
+                texts, rows = (torch.from_numpy(array).to(self.device).split(at_once) for array in (tokens, which))
+                contexts = self._contexts(collator, run)
+                log_p = [self._scores(contexts, *part) for part in zip(texts, rows, strict=True)]
+                parts.append(Ragged(torch.cat(log_p).cpu().numpy(), candidates.ptr))
         return Scored.alone(Ragged.join(parts))
 
     def answer(
@@ -140,6 +144,10 @@ class Answerer(Stored, Ranker):
     def converse(self, caption: str, candidates: Sequence[str] | None = None, image: Any = None) -> Conversation:
         """Start a live dialog; without ``candidates`` its answers are free."""
         return Conversation(self, caption, candidates, image)
+
+    def _scores(self, contexts: Tensor, texts: Tensor, rows: Tensor) -> Tensor:
+        used, which = rows.unique(return_inverse=True)
+        return self.decoder(contexts[used], texts, which).sum(dim=1)
 
     def _contexts(self, collator: Collator, rounds: np.ndarray) -> Tensor:
         corpus = collator.corpus

@@ -21,6 +21,8 @@ def breadth_first_schedule(edge_index: Tensor, num_nodes: int) -> Schedule:
     num_components, component = csgraph.connected_components(adjacency, directed=False)
     roots = np.unique(component, return_index=True)[1]
     depth = csgraph.dijkstra(adjacency, directed=False, indices=roots, min_only=True)
+    if edges.shape[1] == num_nodes - num_components:
+        return Schedule(torch.as_tensor(depth.astype(np.int64), device=edge_index.device), is_forest=True)
 
     # Cycles join nodes of equal depth, so each node is lifted above all the neighbours visited before it.
     rank = depth.argsort(kind="stable").argsort()
@@ -28,7 +30,4 @@ def breadth_first_schedule(edge_index: Tensor, num_nodes: int) -> Schedule:
     level = [0] * num_nodes
     for earlier, later in ranked_edges.T[ranked_edges[0].argsort()].tolist():
         level[later] = max(level[later], level[earlier] + 1)
-    return Schedule(
-        torch.as_tensor(np.array(level)[rank], device=edge_index.device),
-        is_forest=edges.shape[1] == num_nodes - num_components,
-    )
+    return Schedule(torch.as_tensor(np.array(level)[rank], device=edge_index.device), is_forest=False)

@@ -18,9 +18,10 @@ class Cells(nn.Module):
     def __init__(self, size: int, layers: int, forget_bias: float = 0.0) -> None:
         super().__init__()
         self.size = size
-        self.recurrent = nn.ModuleList(nn.Linear(size, 4 * size) for _ in range(layers))
+        recurrent = [nn.Linear(size, 4 * size) for _ in range(layers)]
+        self.recurrent = nn.ModuleList(recurrent)
         self.upward = nn.ModuleList(nn.Linear(size, 4 * size, bias=False) for _ in range(layers - 1))
-        for layer in self.recurrent:
+        for layer in recurrent:
             layer.bias.data[size : 2 * size] += forget_bias
 
     def start(self, values: Tensor) -> State:

@@ -10,6 +10,11 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and input.is_cpu and 0 < self.p < 1):
             return super().forward(input)
-        bits = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        keep = bits.view(torch.int16)[: input.numel()].view(input.shape) >= int(self.p * 2**16) - 2**15
-        return input * keep.view(torch.uint8).to(input.dtype).mul_(1 / (1 - self.p))
+        return input * dropout_mask(input, self.p)
+
+
+def dropout_mask(like: Tensor, share: float) -> Tensor:
+    """0 for a ``share`` of the entries, and 1 / (1 - share) for the others."""
+    bits = like.new_empty((like.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    keep = bits.view(torch.int16)[: like.numel()].view(like.shape) >= int(share * 2**16) - 2**15
+    return keep.view(torch.uint8).to(like.dtype).mul_(1 / (1 - share))

@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 from dialoggraph.data.text_table import TextTable
 from dialoggraph.data.tokenizer import PAD
-from dialoggraph.nn.dropout import Dropout
 from dialoggraph.nn.tree_lstm import tree_lstm
 
 Method = Callable[[nn.LSTM, Tensor, TextTable], Tensor]
@@ -39,10 +38,10 @@ def lstm_states(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
 
 def by_tree(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
     """One step for each distinct prefix: the least arithmetic, in many small calls."""
-    states, dropout = words, Dropout(lstm.dropout).train(lstm.training)
+    states = words
     for layer, (w_ih, w_hh, b_ih, b_hh) in enumerate(lstm.all_weights):
-        inputs = dropout(states) if layer else states
-        states = tree_lstm(inputs, table.tree, w_ih, w_hh, b_ih + b_hh, by_word=layer == 0)
+        dropout = lstm.dropout if layer and lstm.training else 0.0
+        states = tree_lstm(states, table.tree, w_ih, w_hh, b_ih + b_hh, by_word=layer == 0, dropout=dropout)
     return states
 
 

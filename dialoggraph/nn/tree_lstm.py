@@ -11,21 +11,28 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dialoggraph.data.text_table import Block, PrefixTree
+from dialoggraph.nn.dropout import dropout_mask
 from dialoggraph.nn.products import linear, outer_sum
 
 _aten = torch.ops.aten
 
 
-def tree_lstm(x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Tensor, *, by_word: bool) -> Tensor:
+def tree_lstm(
+    x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Tensor, *, by_word: bool, dropout: float = 0.0
+) -> Tensor:
     """The hidden state ``[N, H]`` of each tree node, with the weights and equations of `torch.nn.LSTM`.
 
     ``x`` has a row for each node or, with ``by_word``, for each of ``tree.words``. Under autocast the layer
-    computes in the autocast type, and sums its weights' gradients in fp32.
+    computes in the autocast type, and sums its weights' gradients in fp32. ``dropout`` applies to an ``x`` by node.
     """
     device = x.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
     with torch.autocast(device, enabled=False):
-        return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, torch.is_grad_enabled())
+        return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, dropout, torch.is_grad_enabled())
+
+
+def _masked(values: Tensor, mask: Tensor | None) -> Tensor:
+    return values if mask is None else values * mask
 
 
 def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
@@ -37,17 +44,29 @@ def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
 class _TreeLSTM(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, w_ih: Tensor, w_hh: Tensor, bias: Tensor, tree: PrefixTree, by_word: bool, keep: bool
+        ctx: Any,
+        x: Tensor,
+        w_ih: Tensor,
+        w_hh: Tensor,
+        bias: Tensor,
+        tree: PrefixTree,
+        by_word: bool,
+        dropout: float,
+        keep: bool,
     ) -> Tensor:
         ctx.tree, ctx.by_word, ctx.sum_type = tree, by_word, w_hh.dtype
         w_ih, w_hh, bias = w_ih.to(x.dtype), w_hh.to(x.dtype), bias.to(x.dtype)
         size = w_hh.size(1)
         word_gates = linear(x, w_ih, bias) if by_word else x
         h, c = x.new_empty(2, len(tree.word), size).unbind()
-        kept = []
+        kept: list[Tensor | None] = []
         for start, stop, first, last in tree.blocks:
             rows, parents, parent = slice(start, stop), tree.parents[first:last], tree.parent[start:stop]
-            gates = word_gates.index_select(0, tree.word[rows]) if by_word else linear(x[rows], w_ih, bias)
+            mask = dropout_mask(x[rows], dropout) if dropout else None
+            if by_word:
+                gates = word_gates.index_select(0, tree.word[rows])
+            else:
+                gates = linear(_masked(x[rows], mask), w_ih, bias)
             if last > first:
                 recurrent = linear(h.index_select(0, parents), w_hh)
                 gates += recurrent if len(parents) == len(parent) else recurrent.index_select(0, parent)
@@ -62,7 +81,7 @@ class _TreeLSTM(torch.autograd.Function):
             squashed = torch.tanh(c[rows], out=candidate)
             torch.mul(o, squashed, out=h[rows])
             if keep:
-                kept += [gates, squashed]
+                kept += [gates, squashed, mask]
         ctx.save_for_backward(x, w_ih, w_hh, h, c, *kept)
         return h
 
@@ -76,13 +95,13 @@ class _TreeLSTM(torch.autograd.Function):
         d_bias = d_w_hh.new_zeros(4 * size)
         d_word_gates = d_w_hh.new_zeros(len(x) if ctx.by_word else 0, 4 * size)
 
-        def through_input(d_gates: Tensor, rows: slice) -> None:
-            d_x[rows] = linear(d_gates, w_ih.T)
-            d_w_ih.add_(outer_sum(x[rows], d_gates))
+        def through_input(d_gates: Tensor, rows: slice, mask: Tensor | None = None) -> None:
+            d_x[rows] = _masked(linear(d_gates, w_ih.T), mask)
+            d_w_ih.add_(outer_sum(_masked(x[rows], mask), d_gates))
             d_bias.add_(d_gates.sum(dim=0))
 
         for block in reversed(tree.blocks):
-            squashed, gates = kept.pop(), kept.pop()
+            mask, squashed, gates = kept.pop(), kept.pop(), kept.pop()
             rows, parents = slice(block.start, block.stop), tree.parents[block.first : block.last]
             i, f, g, o = gates.split(size, dim=1)
             d_cell = _aten.tanh_backward(d_h[rows] * o, squashed).add_(d_c[rows])
@@ -105,7 +124,7 @@ class _TreeLSTM(torch.autograd.Function):
             if ctx.by_word:
                 d_word_gates.index_add_(0, tree.word[rows], d_gates.to(ctx.sum_type))
             else:
-                through_input(d_gates, rows)
+                through_input(d_gates, rows, mask)
         if ctx.by_word:
             through_input(d_word_gates.to(x.dtype), slice(None))
-        return d_x, d_w_ih.T, d_w_hh.T, d_bias, None, None, None
+        return d_x, d_w_ih.T, d_w_hh.T, d_bias, None, None, None, None

@@ -83,3 +83,16 @@ def test_timing_the_methods_leaves_no_gradient():
     lstm, (table, _) = torch.nn.LSTM(3, 4), table_of([[1, 2], [1]])
     assert set(time_methods(lstm, torch.randn(2, 3), table)) == {by_tree, by_packing}
     assert all(parameter.grad is None for parameter in lstm.parameters())
+
+
+def test_dropout_between_layers_has_the_gradient_of_its_own_mask():
+    lstm, (table, _) = torch.nn.LSTM(2, 3, 2, dropout=0.5).double(), table_of([[1, 2, 1], [1, 3], [2]], block=2)
+
+    def states(words):
+        torch.manual_seed(0)
+        return by_tree(lstm, words, table)
+
+    words = torch.randn(3, 2).double().requires_grad_()
+    assert torch.autograd.gradcheck(states, words)
+    assert torch.autograd.gradcheck(lambda _: states(words), lstm.weight_ih_l1)
+    assert not torch.allclose(states(words), by_tree(lstm.eval(), words, table))
