@@ -42,7 +42,7 @@ PLAYERS = {
 }
 ABLATIONS = {
     "guesser, caption": ("caption", "49.99"),
-    "guesser, dialog": ("dialog", "49.99"),
+    "guesser, dialog": ("dialog", "chance"),
     "guesser, caption and dialog": ("both", "94.92"),
     "guesser and question generator apart": ("apart", "94.84"),
     "ReCap": ("recap", "95.65"),
