@@ -23,7 +23,6 @@ from dialoggraph.training.guessing import GuesserObjective, squared_error
 from dialoggraph.training.objective import fingerprint
 from dialoggraph.training.schedule import Share
 from dialoggraph.training.settings import TrainingSettings
-from dialoggraph.training.speaking import TurnBatch
 
 
 class GameBatch(NamedTuple):
@@ -97,9 +96,7 @@ class GameObjective(GuesserObjective):
         answer_log_p = self.answerer.log_p(contexts, games.answerer, speaking=~games.human)
         rounds = batch.dialogs * ROUNDS
         return {
-            "guess_loss": squared_error(
-                self.guesser, thoughts, TurnBatch(games.questioner, batch.images, batch.dialogs, 0, 0)
-            ),
+            "guess_loss": squared_error(self.guesser, thoughts, games.questioner, batch.images) / batch.dialogs,
             "question_loss": -(question_log_p * games.human).sum() / rounds,
             "answer_loss": -(answer_log_p * games.human).sum() / rounds,
             "policy_loss": -((question_log_p + answer_log_p) * advantages(games.reward, ~games.human)).sum() / rounds,

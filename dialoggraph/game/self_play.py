@@ -27,13 +27,13 @@ from dialoggraph.nn.search import Search
 
 ROWS_AT_ONCE = 4096
 MAX_AQM_POOL = 100_000
+History = list[tuple[str, str]]
 
 
 class _Played(NamedTuple):
-    """``questions`` and ``answers`` are ``[G, T, L]``, each in its speaker's tokens. ``ranks`` is ``[G, T + 1]``."""
+    """Each game's QA pairs, and its target's ``ranks`` ``[G, T + 1]``."""
 
-    questions: Tensor
-    answers: Tensor
+    histories: list[History]
     ranks: np.ndarray
 
 
@@ -59,7 +59,8 @@ class SelfPlay:
             raise InputError(
                 f"AQM+ follows every image, and takes a pool of up to {MAX_AQM_POOL:,}, not {len(self.pool):,}"
             )
-        dialogs, ranks = {}, np.empty((len(openings), self.rounds + 1), np.int64)
+        histories: dict[int, History] = {}
+        ranks = np.empty((len(openings), self.rounds + 1), np.int64)
         with (
             self.questioner.evaluating(hardware) as hardware,
             self.answerer.evaluating(hardware),
@@ -67,20 +68,10 @@ class SelfPlay:
         ):
             for batch, played in self._batches(openings, hardware):
                 ranks[batch] = played.ranks
-                for dialog, *said in zip(
-                    batch.tolist(), played.questions.tolist(), played.answers.tolist(), strict=True
-                ):
-                    questions, answers = (
-                        map(self.questioner.tokenizer.decode, said[0]),
-                        map(self.answerer.tokenizer.decode, said[1]),
-                    )
-                    caption = openings.texts[openings.caption[dialog]]
-                    dialogs[dialog] = Dialog(
-                        caption, list(zip(questions, answers, strict=True)), openings.image_id(dialog)
-                    )
-        return Games(
-            corpus_of_openings((dialogs[game] for game in range(len(openings))), "the games"), self.pool, ranks
-        )
+                histories |= zip(batch.tolist(), played.histories, strict=True)
+        captions = (openings.texts[text] for text in openings.caption)
+        dialogs = (Dialog(caption, histories[game], openings.image_id(game)) for game, caption in enumerate(captions))
+        return Games(corpus_of_openings(dialogs, "the games"), self.pool, ranks)
 
     def _batches(self, openings: Corpus, hardware: Hardware) -> Iterator[tuple[np.ndarray, _Played]]:
         order, targets, device = openings.by_image, self.pool.rows_of(openings), hardware.device
@@ -113,11 +104,13 @@ class SelfPlay:
             belief = Belief(self.approximate, turns[2].caption, pool_gates, cosines_to_pool(asker.guess(), self.pool))
             q_to_b, a_to_b = (translation(words, self.approximate.tokenizer, device) for words in (q_words, a_words))
 
-        ranks = [self._ranks(asker, belief, targets)]
+        def opinion() -> Tensor:
+            return asker.guess() if belief is None else belief.log_posterior
+
+        opinions = [opinion()]
         for _ in range(self.rounds):
-            found = self.asking(
-                questioner.question_decoder, asker.context, said.question if self.block_repeats else None
-            )
+            avoid = said.question if self.block_repeats else None
+            found = self.asking(questioner.question_decoder, asker.context, avoid)
             question = found.tokens[:, 0]
             if belief is not None:
                 gains = belief.gains(q_to_b[found.tokens]).masked_fill(found.log_p == -torch.inf, -1)
@@ -128,10 +121,12 @@ class SelfPlay:
             if belief is not None:
                 belief.update(q_to_b[question], a_to_b[answer])
             said = said.extended(question, answer)
-            ranks.append(self._ranks(asker, belief, targets))
-        return _Played(said.question, said.answer, np.stack(ranks, axis=1))
+            opinions.append(opinion())
 
-    def _ranks(self, asker: QuestionerSeat, belief: Belief | None, targets: np.ndarray) -> np.ndarray:
-        if belief is None:
-            return ranks_in_pool(asker.guess(), targets, self.pool)
-        return ranks_among(belief.log_posterior, targets, self.pool)
+        rank = ranks_in_pool if belief is None else ranks_among
+        ranks = rank(torch.cat(opinions), np.tile(targets, len(opinions)), self.pool)
+        histories = [
+            list(zip(map(q_words.decode, questions), map(a_words.decode, answers), strict=True))
+            for questions, answers in zip(said.question.tolist(), said.answer.tolist(), strict=True)
+        ]
+        return _Played(histories, ranks.reshape(len(opinions), -1).T)

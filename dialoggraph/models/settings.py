@@ -63,6 +63,10 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         return self.reasoner in ("hierarchical", "recap")
 
     @property
+    def encodes_candidates(self) -> bool:
+        return self.task != "guess" and not self.is_bot
+
+    @property
     def has_structure(self) -> bool:
         return self.reasoner == "em" and self.em_steps > 0
 

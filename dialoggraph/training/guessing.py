@@ -13,6 +13,7 @@ from dialoggraph.data.collate import Collator, RoundBatch
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.features import Features
 from dialoggraph.data.rounds import CAPTION, guess_graphs
+from dialoggraph.data.turns import Turns
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.graph_guesser import GraphGuesser
 from dialoggraph.models.guesser import Guesser
@@ -141,20 +142,20 @@ class RegressionObjective(GuesserObjective):
     def forward(self, batch: TurnBatch, epoch: int) -> dict[str, Tensor]:
         thoughts = self.guesser(batch.turns)
         with torch.set_grad_enabled(epoch % self._guess_every == 0):
-            losses = {"guess_loss": squared_error(self.guesser, thoughts, batch)}
+            losses = {"guess_loss": squared_error(self.guesser, thoughts, batch.turns, batch.images) / batch.dialogs}
         if self.guesser.decoder is not None:
             losses["question_loss"] = -self.guesser.question_log_p(thoughts, batch.turns).sum() / batch.question_words
         return losses
 
 
-def squared_error(model: Questioner, thoughts: Thoughts, batch: TurnBatch) -> Tensor:
-    """This share's part of the step's mean squared error."""
-    answered = batch.turns.answered.sum(dim=1, keepdim=True)
+def squared_error(model: Questioner, thoughts: Thoughts, turns: Turns, images: Tensor) -> Tensor:
+    """The sum over the dialogs of each one's mean squared error."""
+    answered = turns.answered.sum(dim=1, keepdim=True)
     if model.settings.reasoner == "recap":
         states = thoughts.guessing.gather(1, answered.unsqueeze(2).expand(-1, 1, thoughts.guessing.size(2)))
         weight = torch.ones_like(answered)
     else:
         states = thoughts.guessing
         weight = (torch.arange(states.size(1), device=states.device) <= answered) / (answered + 1)
-    errors = (model.regress(states) - batch.images.unsqueeze(1)).square().mean(dim=2)
-    return (errors * weight).sum() / batch.dialogs
+    errors = (model.regress(states) - images.unsqueeze(1)).square().mean(dim=2)
+    return (errors * weight).sum()

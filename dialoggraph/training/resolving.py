@@ -35,6 +35,12 @@ _KIND_OF = {name: kind for kind in _KINDS for name in kind.__struct_fields__}
 # Settings that most models would ignore.
 _SCOPES: tuple[tuple[set[str], str, Callable[[Settings], bool]], ...] = (
     ({"graph", "link", "em_steps", "inner_steps"}, "the EM graph", lambda s: s.model.reasoner == "em"),
+    ({"fusion", "readout", "bag_of_words", "history_mean"}, "models of graphs", lambda s: not s.model.is_bot),
+    (
+        {"word_overlap", "negative_share", "edge_dropout", "link_weight", "entropy_weight"},
+        "models that learn from candidates",
+        lambda s: s.model.encodes_candidates,
+    ),
     ({"reads"}, "ReCap", lambda s: s.model.reasoner == "recap"),
     ({"asks", "guess_every", "guess_weight"}, "ReCap and Q-Bot", lambda s: s.model.task == "guess" and s.model.is_bot),
     ({"caption_dropout"}, "the graph guesser", lambda s: s.model.task == "guess" and not s.model.is_bot),

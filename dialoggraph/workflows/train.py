@@ -109,11 +109,19 @@ def train(
 
 def _new_model(settings: ModelSettings, corpus: Corpus, features: Features | None, start: AnyModel | None) -> AnyModel:
     if start is None:
-        ranks_texts = settings.task != "guess" and not settings.is_bot
-        if features is not None and ranks_texts and settings.fusion == "none" and settings.readout == "state":
+        if (
+            features is not None
+            and settings.encodes_candidates
+            and settings.fusion == "none"
+            and settings.readout == "state"
+        ):
             raise InputError("with fusion none and readout state, nothing would use the image features")
         image = None if features is None else ImageInput(features.width, features.extractor)
-        model = build(settings, Tokenizer.fit(corpus, settings.min_count), image)
+        tokenizer = Tokenizer.fit(corpus, settings.min_count)
+        if settings.is_bot and not tokenizer.words:
+            cause = f"no word is said {settings.min_count} times, so the bot could say nothing: lower min_count"
+            raise InputError.at(corpus.source, None, cause)
+        model = build(settings, tokenizer, image)
         if isinstance(model, GraphGuesser):
             model.check_extractor()
         return model

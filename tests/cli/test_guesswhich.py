@@ -158,3 +158,8 @@ def test_the_graph_guesser_listens_to_the_dialog_where_the_caption_says_little(t
     heard, shuffled = (dg.evaluate(model, *files(tmp_path)[1::2], shuffle_answers=s)["mpr"] for s in (False, True))
     assert heard[-1] > heard[0] + 8
     assert heard[-1] > shuffled[-1] + 2
+
+
+def test_a_bot_without_words_is_refused(world, tmp_path):
+    with pytest.raises(dg.InputError, match="no word is said 9999 times"):
+        train(world, tmp_path, preset="abot", min_count=9999)

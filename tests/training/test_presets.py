@@ -44,6 +44,8 @@ def test_a_faulty_file_is_named_with_its_cause(tmp_path, text, cause):
 def test_settings_that_would_do_nothing_or_cannot_fit_are_refused():
     with pytest.raises(dg.InputError, match="graph applies to the EM graph"):
         resolve("lf", graph="constant")
+    with pytest.raises(dg.InputError, match="edge_dropout applies to models that learn from candidates"):
+        resolve("plus", task="guess", edge_dropout=0.1)
     with pytest.raises(dg.InputError, match="no preset 'best'"):
         resolve("best")
     with pytest.raises(dg.InputError, match="hidden_size is 8, but the model to start from has 512"):

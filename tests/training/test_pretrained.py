@@ -21,6 +21,7 @@ def corpus(tmp_path):
 
 
 def test_cached_vectors_give_the_encoders_scores_and_are_computed_once(tiny_bert, corpus, monkeypatch):
+    monkeypatch.setattr("dialoggraph.models.sentence_cache.CACHED_FROM_TEXTS", 1)
     model = untrained("pretrained", images=False, pretrained=tiny_bert)
     expected = model(whole_batch(model, corpus, None)).scores
     for _ in range(2):
