@@ -49,7 +49,7 @@ def paper_model(data: Path, device: str) -> dg.Model:
 
 
 def time_step(data: Path, features: Path, way: str, device: str) -> float:
-    """The mean over the file's three batches, after a step to warm up."""
+    """The mean over the file's three batches, after a step on another choice of its dialogs to warm up."""
     model, corpus, store = paper_model(data, device), dg.read_dialogs(data / STEP_DIALOGS), dg.open_features(features)
     if way == "plain":
         plain, optimizer = Plain(model.train(), corpus, store), torch.optim.Adam(model.parameters())
@@ -71,7 +71,7 @@ def time_step(data: Path, features: Path, way: str, device: str) -> float:
         step(dialogs)
         torch.get_device_module(model.device).synchronize()
 
-    finished_step(np.arange(2 if model.device.type == "cpu" else BATCH))
+    finished_step(np.arange(0, 3 * BATCH, 3))
     return statistics.mean(seconds(finished_step, batch) for batch in np.arange(3 * BATCH).reshape(3, BATCH))
 
 

@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 from dialoggraph.data.collate import RoundBatch
 from dialoggraph.models.settings import ModelSettings
 from dialoggraph.nn import ConstantLink, CuedLink, DotLink, EMConv, Link
+from dialoggraph.nn.chosen_dots import chosen_dots
 from dialoggraph.nn.fusion import Fusion, Glimpse, ImageEncoder, Readout
 from dialoggraph.nn.reasoners import (
     GraphReasoner,
@@ -109,13 +110,13 @@ class Network(nn.Module):
     def score(self, graph: Data, inferred: Inferred, candidates: EncodedCandidates) -> Tensor:
         """``[B, K]`` dot products, in full precision. Candidates with the same tokens tie exactly."""
         with torch.autocast(graph.x.device.type, enabled=False):
-            scores = inferred.state @ candidates.vectors.T
+            rows = candidates.row.clamp_min(0)
+            scores = chosen_dots(inferred.state, candidates.vectors, rows)
             if self.overlap is not None:
                 embeddings = self.text_encoder.embedding.weight
-                scores = scores + self.overlap(
-                    graph, inferred, embeddings, word_sets(candidates.tokens, len(embeddings))
-                )
-        return scores.gather(1, candidates.row.clamp_min(0)).masked_fill(candidates.row < 0, -torch.inf)
+                words = word_sets(candidates.tokens, len(embeddings))
+                scores = scores + self.overlap(graph, inferred, embeddings, words).gather(1, rows)
+        return scores.masked_fill(candidates.row < 0, -torch.inf)
 
 
 def _fusion(s: ModelSettings) -> Fusion | None:

@@ -13,6 +13,7 @@ from torch.autograd.function import once_differentiable
 from dialoggraph.data.text_table import Block, PrefixTree
 from dialoggraph.nn.dropout import dropout_mask
 from dialoggraph.nn.products import linear, outer_sum
+from dialoggraph.nn.recycling import empty
 
 _aten = torch.ops.aten
 
@@ -31,8 +32,8 @@ def tree_lstm(
         return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, dropout, torch.is_grad_enabled())
 
 
-def _masked(values: Tensor, mask: Tensor | None) -> Tensor:
-    return values if mask is None else values * mask
+def _masked(values: Tensor, mask: Tensor) -> Tensor:
+    return values * mask if mask.size(1) else values
 
 
 def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
@@ -58,51 +59,57 @@ class _TreeLSTM(torch.autograd.Function):
         w_ih, w_hh, bias = w_ih.to(x.dtype), w_hh.to(x.dtype), bias.to(x.dtype)
         size = w_hh.size(1)
         word_gates = linear(x, w_ih, bias) if by_word else x
-        h, c = x.new_empty(2, len(tree.word), size).unbind()
-        kept: list[Tensor | None] = []
+        h, c = (empty(x, len(tree.word), size) for _ in range(2))
+        # Without a backward pass, all blocks share one place.
+        kept_rows = len(h) if keep else max(block.stop - block.start for block in tree.blocks)
+        all_gates, all_squashed, masks = (empty(x, kept_rows, n) for n in (4 * size, size, x.size(1) if dropout else 0))
         for start, stop, first, last in tree.blocks:
             rows, parents, parent = slice(start, stop), tree.parents[first:last], tree.parent[start:stop]
-            mask = dropout_mask(x[rows], dropout) if dropout else None
+            own = rows if keep else slice(stop - start)
+            gates, squashed, mask = all_gates[own], all_squashed[own], masks[own]
+            if dropout:
+                mask.copy_(dropout_mask(mask, dropout))
             if by_word:
-                gates = word_gates.index_select(0, tree.word[rows])
+                inputs = torch.index_select(word_gates, 0, tree.word[rows], out=gates)
             else:
-                gates = linear(_masked(x[rows], mask), w_ih, bias)
+                inputs = linear(_masked(x[rows], mask), w_ih, bias)
             if last > first:
                 recurrent = linear(h.index_select(0, parents), w_hh)
-                gates += recurrent if len(parents) == len(parent) else recurrent.index_select(0, parent)
+                torch.add(
+                    inputs, recurrent if len(parents) == len(parent) else recurrent.index_select(0, parent), out=gates
+                )
+            else:
+                gates.copy_(inputs)
             i, f, g, o = gates.split(size, dim=1)
             # tanh is slow on strided rows, and one sigmoid over all four gates beats three apart.
-            candidate = g.contiguous().tanh_() if len(g) > 1 else g.tanh()
+            candidate = squashed.copy_(g).tanh_()
             gates.sigmoid_()
             g.copy_(candidate)
             torch.mul(i, candidate, out=c[rows])
             if last > first:
                 c[rows].addcmul_(f, c.index_select(0, parents[parent]))
-            squashed = torch.tanh(c[rows], out=candidate)
-            torch.mul(o, squashed, out=h[rows])
-            if keep:
-                kept += [gates, squashed, mask]
-        ctx.save_for_backward(x, w_ih, w_hh, h, c, *kept)
+            torch.mul(o, torch.tanh(c[rows], out=squashed), out=h[rows])
+        ctx.save_for_backward(x, w_ih, w_hh, h, c, all_gates, all_squashed, masks)
         return h
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
-        x, w_ih, w_hh, h, c, *kept = ctx.saved_tensors
+        x, w_ih, w_hh, h, c, all_gates, all_squashed, masks = ctx.saved_tensors
         tree, size = ctx.tree, w_hh.size(1)
-        d_h, d_c, d_x = d_output.clone(memory_format=torch.contiguous_format), torch.zeros_like(c), torch.empty_like(x)
+        d_h, d_c, d_x = empty(h, *h.shape).copy_(d_output), empty(c, *c.shape).zero_(), empty(x, *x.shape)
         d_w_ih, d_w_hh = (w.new_zeros(w.T.shape, dtype=ctx.sum_type) for w in (w_ih, w_hh))
         d_bias = d_w_hh.new_zeros(4 * size)
-        d_word_gates = d_w_hh.new_zeros(len(x) if ctx.by_word else 0, 4 * size)
+        d_word_gates = empty(d_w_hh, len(x) if ctx.by_word else 0, 4 * size).zero_()
 
-        def through_input(d_gates: Tensor, rows: slice, mask: Tensor | None = None) -> None:
-            d_x[rows] = _masked(linear(d_gates, w_ih.T), mask)
-            d_w_ih.add_(outer_sum(_masked(x[rows], mask), d_gates))
+        def through_input(d_gates: Tensor, rows: slice) -> None:
+            d_x[rows] = _masked(linear(d_gates, w_ih.T), masks[rows])
+            d_w_ih.add_(outer_sum(_masked(x[rows], masks[rows]), d_gates))
             d_bias.add_(d_gates.sum(dim=0))
 
         for block in reversed(tree.blocks):
-            mask, squashed, gates = kept.pop(), kept.pop(), kept.pop()
             rows, parents = slice(block.start, block.stop), tree.parents[block.first : block.last]
+            gates, squashed = all_gates[rows], all_squashed[rows]
             i, f, g, o = gates.split(size, dim=1)
             d_cell = _aten.tanh_backward(d_h[rows] * o, squashed).add_(d_c[rows])
             d_gates = torch.empty_like(gates)
@@ -124,7 +131,7 @@ class _TreeLSTM(torch.autograd.Function):
             if ctx.by_word:
                 d_word_gates.index_add_(0, tree.word[rows], d_gates.to(ctx.sum_type))
             else:
-                through_input(d_gates, rows, mask)
+                through_input(d_gates, rows)
         if ctx.by_word:
             through_input(d_word_gates.to(x.dtype), slice(None))
         return d_x, d_w_ih.T, d_w_hh.T, d_bias, None, None, None, None

@@ -19,6 +19,7 @@ from tqdm import tqdm
 from dialoggraph.data.collate import moved
 from dialoggraph.errors import TrainingError
 from dialoggraph.hardware import Hardware
+from dialoggraph.nn.recycling import Recycler
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import CHECKPOINT, Progress, load_checkpoint, save_checkpoint
 from dialoggraph.training.loading import load_batches
@@ -62,6 +63,7 @@ class Trainer:
         self.schedule = Schedule(self.objective.dialogs, settings.batch_size, settings.seed)
         self.steps = settings.epochs * self.schedule.steps_per_epoch
         self._interrupted = threading.Event()
+        self._buffers = Recycler()
         self._unread: list[Tensor] = []
 
     def resume(self) -> None:
@@ -104,6 +106,7 @@ class Trainer:
                 if stop or time.monotonic() - self._clock >= 60 * self.run.checkpoint_minutes:
                     self._checkpoint()
                 self._stop_if(stop)
+        self._buffers.release()
         row = self._summary()
         log.info("%s  %s", label, "  ".join(f"{k} {v:.4g}" for k, v in row.items() if k.startswith(("loss", "val"))))
         self._publish([*self.progress.history, row])
@@ -122,9 +125,10 @@ class Trainer:
             if batch is None:  # a short last batch leaves some shares empty
                 continue
             self.hardware.seed(settings.seed, progress.step, self.processes.rank, number)
-            with self.hardware.autocast():
-                losses = self.objective(moved(batch, self.hardware.device), epoch)
-            torch.stack([weight * losses[name] for name, weight in weights.items()]).sum().backward()
+            with self._buffers.active():
+                with self.hardware.autocast():
+                    losses = self.objective(moved(batch, self.hardware.device), epoch)
+                torch.stack([weight * losses[name] for name, weight in weights.items()]).sum().backward()
             totals[:-1] += torch.stack([losses[name].detach() for name in weights])
         totals[-1:].fill_(self._interrupted.is_set())
         resting = self.objective.resting(epoch)
@@ -192,6 +196,7 @@ class Trainer:
             self.report(history)
 
     def _checkpoint(self) -> None:
+        self._buffers.release()
         now = time.monotonic()
         self.progress.seconds += now - self._clock
         self._clock = now

@@ -1,0 +1,15 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dialoggraph.nn.chosen_dots import chosen_dots
+
+
+@given(st.integers(1, 5), st.integers(1, 9), st.integers(1, 6))
+def test_values_and_gradients_equal_the_whole_products(rounds, texts, options):
+    torch.manual_seed(0)
+    inputs = [torch.randn(count, 3, dtype=torch.double, requires_grad=True) for count in (rounds, texts)]
+    rows, direction = torch.randint(texts, (rounds, options)), torch.randn(rounds, options).double()
+    both = chosen_dots(*inputs, rows), (inputs[0] @ inputs[1].T).gather(1, rows)
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(dots, inputs, direction) for dots in both))
