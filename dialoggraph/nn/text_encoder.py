@@ -1,7 +1,9 @@
 """Token sequences to vectors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -58,6 +60,16 @@ class TextEncoder(nn.Module):
         if sentence_encoder is not None:
             size = sentence_encoder.size
             self.sentence = nn.Sequential(nn.LayerNorm(size), Dropout(word_dropout), nn.Linear(size, hidden_size))
+
+    @torch.no_grad()
+    def start_embeddings(self, words: Sequence[str]) -> None:
+        """Start the vocabulary's ``words`` from the whitened main components of the sentence encoder's vectors."""
+        if self.sentence_encoder is None or len(words) <= self.embedding.embedding_dim:
+            return
+        vectors = self.sentence_encoder.eval()(words)
+        components = torch.linalg.svd(vectors - vectors.mean(dim=0), full_matrices=False).U
+        components = components[:, : self.embedding.embedding_dim]
+        self.embedding.weight[UNKNOWN + 1 :, : components.size(1)] = components / components.std()
 
     def forward(self, table: TextTable) -> EncodedTexts:
         tree = table.tree

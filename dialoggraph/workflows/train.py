@@ -18,6 +18,7 @@ from dialoggraph.game.players import as_answerer, as_questioner
 from dialoggraph.hardware import Hardware, Precision
 from dialoggraph.models.graph_guesser import GraphGuesser
 from dialoggraph.models.loading import AnyModel, build, read_model
+from dialoggraph.models.model import Model
 from dialoggraph.models.settings import ImageInput, ModelSettings
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
@@ -124,6 +125,8 @@ def _new_model(settings: ModelSettings, corpus: Corpus, features: Features | Non
         model = build(settings, tokenizer, image)
         if isinstance(model, GraphGuesser):
             model.check_extractor()
+        if isinstance(model, Model):
+            model.text_encoder.start_embeddings(tokenizer.words)
         return model
     if features is not None and start.image_input is None:
         raise InputError.at(features.source, None, "the model to start from is text-only and cannot take features")

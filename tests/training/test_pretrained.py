@@ -10,7 +10,7 @@ from dialoggraph.nn.sentence_encoder import SentenceEncoder
 from dialoggraph.training.ranking import RankingObjective
 from dialoggraph.training.schedule import Share
 from dialoggraph.training.settings import TrainingSettings
-from tests.samples import TINY, random_records, untrained, whole_batch, write_json
+from tests.samples import TINY, WORDS, random_records, untrained, whole_batch, write_json
 
 ASK = dg.Dialog("a dog"), "is it big", ["an okapi", "a okapi", "a gnu"]
 
@@ -64,3 +64,14 @@ def test_minilm_puts_like_answers_close_whatever_the_batch():
     vectors = encoder(texts)
     torch.testing.assert_close(vectors[1], encoder(texts[1:2])[0], atol=1e-4, rtol=0)
     assert torch.cosine_similarity(vectors[0], vectors[1], dim=0) > torch.cosine_similarity(*vectors[1:], dim=0) + 0.2
+
+
+def test_words_that_the_encoder_takes_for_one_start_with_one_embedding(tiny_bert):
+    encoder, words = (
+        untrained("pretrained", pretrained=tiny_bert, word_size=4).text_encoder,
+        [*WORDS[:12], "yak", "emu"],
+    )
+    encoder.start_embeddings(words)
+    started = encoder.embedding.weight[2:]
+    torch.testing.assert_close(started[-1], started[-2], atol=1e-4, rtol=0)
+    torch.testing.assert_close(started.T.cov(correction=0), torch.eye(4), atol=0.05, rtol=0)
