@@ -26,6 +26,9 @@ class _Products(TorchDispatchMode):
         self.flops: Counter[torch.dtype] = Counter()
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function.overloadpacket.__name__ in ("conv2d", "linear", "matmul"):  # inference mode leaves these whole
+            with self:
+                return function.decompose(*args, **(kwargs or {}))
         result, name = function(*args, **(kwargs or {})), function.overloadpacket.__name__
         if function.overloadpacket in flop_registry:
             self.flops[args[0].dtype] += flop_registry[function.overloadpacket](*args, **(kwargs or {}), out_val=result)

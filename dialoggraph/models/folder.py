@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import msgspec
 from safetensors import SafetensorError, safe_open
@@ -13,7 +14,9 @@ from dialoggraph.data.json_files import decode, first_bytes, read_json_bytes
 from dialoggraph.data.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.settings import ImageInput, ModelSettings
-from dialoggraph.nn.sentence_encoder import SentenceEncoder
+
+if TYPE_CHECKING:
+    from dialoggraph.nn.sentence_encoder import SentenceEncoder
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = FILES = "config.json", "tokenizer.json", "model.safetensors"
@@ -57,7 +60,7 @@ def write(path: StrPath, config: Config, tokenizer: Tokenizer, network: nn.Modul
     write_bytes(Path(path) / CONFIG, msgspec.json.format(msgspec.json.encode(config)) + b"\n")
 
 
-def write_sentence_encoder(path: StrPath, encoder: SentenceEncoder) -> None:
+def write_sentence_encoder(path: StrPath, encoder: "SentenceEncoder") -> None:
     """Its configuration and tokenizer. Its weights are among the model's."""
     with TemporaryDirectory() as scratch:
         encoder.describe_in(Path(scratch))

@@ -17,7 +17,6 @@ from dialoggraph.data.json_files import HDF5_MAGIC, decode, first_bytes, read_js
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.submissions import RanksRecord
 from dialoggraph.models import folder
-from dialoggraph.models.loading import read_model
 
 SAMPLED_IMAGES = 64
 Facts = dict[str, Any]
@@ -121,6 +120,8 @@ def _records(path: StrPath, kind: str, shape: type) -> Facts:
 
 
 def _model(path: StrPath) -> Facts:
+    from dialoggraph.models.loading import read_model  # here, since PyTorch Geometric takes seconds to load
+
     model = read_model(path)
     return {
         "kind": "model",

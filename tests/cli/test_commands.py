@@ -24,6 +24,10 @@ def tiny(tmp_path):
     return "--small", "--config", tmp_path / "tiny.yaml"
 
 
+def test_inspecting_a_file_does_not_wait_for_pytorch_geometric():
+    assert "torch_geometric" not in loaded_by("import dialoggraph; dialoggraph.inspect")
+
+
 def loaded_by(code):
     script = f"import sys\n{code}\nprint(*sys.modules)"
     return set(
