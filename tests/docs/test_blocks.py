@@ -81,7 +81,8 @@ def check_flags(module, arguments):
         mock.patch.object(sys, "argv", [module, *arguments]),
         pytest.raises(Parsed),
     ):
-        runpy.run_path(str(ROOT.joinpath(*module.split(".")).with_suffix(".py")), run_name="__main__")
+        script = ROOT.joinpath(*module.split("."))
+        runpy.run_path(str(script if script.is_dir() else script.with_suffix(".py")), run_name="__main__")
 
 
 def replay(words, cli):

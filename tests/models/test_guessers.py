@@ -7,10 +7,14 @@ import pytest
 import torch
 
 import dialoggraph as dg
+from dialoggraph.data import Tokenizer
 from dialoggraph.data.turns import Turns
 from dialoggraph.game.seats import QuestionerSeat
 from dialoggraph.hardware import Hardware
+from dialoggraph.models.loading import build
+from dialoggraph.models.settings import ImageInput
 from dialoggraph.training.presets import GUESS_PRESETS
+from dialoggraph.training.resolving import resolve
 from dialoggraph.training.schedule import Share
 from dialoggraph.training.settings import TrainingSettings
 from dialoggraph.workflows.objectives import objective_for
@@ -142,3 +146,12 @@ def test_asking_with_blocked_repeats_finds_a_new_question():
     for _ in range(4):
         dialog = replace(dialog, history=[*dialog.history, (model.ask(dialog, "beam", block_repeats=True), "no")])
     assert len(set(dialog.history)) == 4
+
+
+@pytest.mark.real_data
+@pytest.mark.pretrained
+def test_untrained_on_real_photos_it_has_siglips_own_recall(real_data):
+    corpus = dg.read_dialogs(real_data / "photos/val.json.gz")
+    model = build(resolve("pretrained", True, task="guess").model, Tokenizer([]), ImageInput(768))
+    captions = [replace(dialog, history=[]) for dialog in corpus]
+    assert dg.evaluate(model, captions, real_data / "photos/siglip_val.h5")["r1"] == pytest.approx([0.680], abs=0.01)
