@@ -5,6 +5,7 @@
 The second part writes 3 GB to the temporary folder.
 """
 
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def large_pool(path: Path) -> float:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path, rng = Path(folder, "pool.h5"), np.random.default_rng(0)
         with h5py.File(path, "w") as file:
