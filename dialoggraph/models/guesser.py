@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,8 +59,9 @@ class Guess:
         """``image_id`` and ``distance`` after the last round, the nearest first."""
         import pandas as pd
 
-        distance = distances(self.cosines[-1])[in_order(self.cosines[-1], self.pool)]
-        return pd.DataFrame({"image_id": self.top(len(self.pool)), "distance": distance.numpy()})
+        rows = in_order(self.cosines[-1], self.pool)
+        ids = [self.pool.image_id(row) for row in rows.tolist()]
+        return pd.DataFrame({"image_id": ids, "distance": distances(self.cosines[-1])[rows].numpy()})
 
 
 class Guesser(Stored, ABC):
@@ -95,7 +96,7 @@ class Guesser(Stored, ABC):
         with self.evaluating(hardware):
             collator = self.collator(corpus_of_openings([dialog]), only, hardware)
             result = Guess(dialog, images, cosines_to_pool(self.guesses(collator, only), images).cpu())
-            return Guess(dialog, images, result.cosines, self._structure(collator, result))
+            return replace(result, structure=self._structure(collator, result))
 
     def _structure(self, collator: Collator, guess: Guess) -> Structure | None:
         return None
