@@ -15,9 +15,9 @@ import numpy as np
 import dialoggraph as dg
 from benchmarks.measuring import markdown
 from dialoggraph.cli import options
-from dialoggraph.data.annotations import DenseRecord
-from dialoggraph.data.image_ids import image_key
-from dialoggraph.data.json_files import read_records
+from dialoggraph.data.images.image_ids import image_key
+from dialoggraph.data.io.annotations import DenseRecord
+from dialoggraph.data.io.json_files import read_records
 from dialoggraph.data.ragged import Ragged
 from dialoggraph.evaluation.submissions import Submission
 

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 import dialoggraph as dg
 from dialoggraph.data.collate import moved
-from dialoggraph.data.features import Features
+from dialoggraph.data.images.features import Features
 
 
 class Plain:

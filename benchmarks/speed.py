@@ -26,10 +26,10 @@ from dialoggraph.hardware import Hardware
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
-from dialoggraph.training.ranking import RankingObjective
-from dialoggraph.training.resolving import resolve
-from dialoggraph.training.schedule import Share
+from dialoggraph.training.objectives.ranking import RankingObjective
+from dialoggraph.training.sampler import Share
 from dialoggraph.training.trainer import Trainer
+from dialoggraph.workflows.configuration import resolve
 
 REGIONS, WIDTH, BATCH = 36, 2048, 32
 TRAIN_DIALOGS, STEP_DIALOGS, EVALUATED_DIALOGS = "subset/train.json.gz", "official/val.json.gz", "subset/val.json.gz"

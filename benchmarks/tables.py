@@ -19,7 +19,7 @@ import dialoggraph as dg
 from benchmarks.measuring import markdown, study_parser
 from dialoggraph.cli import options
 from dialoggraph.data.corpus import ABSENT, Task
-from dialoggraph.data.normalise import normalise
+from dialoggraph.data.text.normalise import normalise
 
 MODELS: dict[str, dict[str, Any]] = {
     "paper": {},

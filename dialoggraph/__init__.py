@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from dialoggraph.data.candidates import build_candidates as build_candidates
     from dialoggraph.data.corpus import Corpus as Corpus
     from dialoggraph.data.dialog import Dialog as Dialog
-    from dialoggraph.data.dialog_files import read_dialogs as read_dialogs
-    from dialoggraph.data.dialog_files import write_dialogs as write_dialogs
-    from dialoggraph.data.download import download as download
-    from dialoggraph.data.feature_files import open_features as open_features
-    from dialoggraph.data.pool import Pool as Pool
+    from dialoggraph.data.images.feature_files import open_features as open_features
+    from dialoggraph.data.images.pool import Pool as Pool
+    from dialoggraph.data.io.dialog_files import read_dialogs as read_dialogs
+    from dialoggraph.data.io.dialog_files import write_dialogs as write_dialogs
+    from dialoggraph.data.io.download import download as download
     from dialoggraph.errors import InputError as InputError
     from dialoggraph.errors import TrainingError as TrainingError
     from dialoggraph.evaluation.diversity import diversity as diversity
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from dialoggraph.evaluation.results import Evaluation as Evaluation
     from dialoggraph.evaluation.scoring import compare as compare
     from dialoggraph.evaluation.scoring import score as score
+    from dialoggraph.models.graph.graph_ranker import Model as Model
     from dialoggraph.models.loading import load as load
-    from dialoggraph.models.model import Model as Model
     from dialoggraph.models.structure import Structure as Structure
     from dialoggraph.vision import extract as extract
     from dialoggraph.workflows.analysis import write_analysis as write_analysis
@@ -43,27 +43,27 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "Games": "evaluation.games",
     "InputError": "errors",
-    "Model": "models.model",
-    "Pool": "data.pool",
+    "Model": "models.graph.graph_ranker",
+    "Pool": "data.images.pool",
     "Structure": "models.structure",
     "TrainingError": "errors",
     "build_candidates": "data.candidates",
     "compare": "evaluation.scoring",
     "demo": "workflows.demo",
     "diversity": "evaluation.diversity",
-    "download": "data.download",
+    "download": "data.io.download",
     "evaluate": "evaluation.evaluator",
     "explain": "workflows.explain",
     "extract": "vision",
     "inspect": "workflows.inspect",
     "load": "models.loading",
-    "open_features": "data.feature_files",
+    "open_features": "data.images.feature_files",
     "play": "workflows.play",
-    "read_dialogs": "data.dialog_files",
+    "read_dialogs": "data.io.dialog_files",
     "score": "evaluation.scoring",
     "train": "workflows.train",
     "write_analysis": "workflows.analysis",
-    "write_dialogs": "data.dialog_files",
+    "write_dialogs": "data.io.dialog_files",
 }
 __all__ = list(_HOMES)
 __getattr__ = exports(__name__, _HOMES)

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import dialoggraph as dg
 from dialoggraph.cli import main
-from dialoggraph.data.scenes import make_scenes, write_scenes
+from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
 from tests.samples import TINY, WIDTH, WORDS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from benchmarks.measuring import seconds
-from dialoggraph.nn.products import linear
+from dialoggraph.nn.kernels.matmul import linear
 
 
 class _Products(TorchDispatchMode):

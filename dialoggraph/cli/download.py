@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dialoggraph.data.download import download
+    from dialoggraph.data.io.download import download
 
     print(download(args.name, args.out, mirror=args.mirror, overwrite=args.overwrite))

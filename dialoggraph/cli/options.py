@@ -11,7 +11,7 @@ import dialoggraph as dg
 from dialoggraph.errors import InputError
 
 if TYPE_CHECKING:
-    from dialoggraph.data.features import Features
+    from dialoggraph.data.images.features import Features
 
 
 def add_hardware(parser: argparse.ArgumentParser, precision: str = "auto") -> None:

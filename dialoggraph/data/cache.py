@@ -15,7 +15,7 @@ from dialoggraph.atomic import replacing
 
 MAX_BYTES = 8 * 2**30
 # An entry is only as good as the code that made it. Taken at import, since the files may change under a long run.
-_CODE_DIGEST = sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
+_CODE_DIGEST = sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))).hexdigest()
 
 log = logging.getLogger(__name__)
 Columns = TypeVar("Columns")

@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from dialoggraph.data.cache import cached
 from dialoggraph.data.corpus import ABSENT, TASKS, Candidates, Corpus, Task
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
-from dialoggraph.data.passages import Passages
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.data.similarity import nearest
+from dialoggraph.data.text.passages import Passages
 from dialoggraph.errors import InputError
 
 CANDIDATES, SIMILAR, FREQUENT = 100, 50, 30

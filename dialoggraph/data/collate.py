@@ -12,11 +12,11 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from dialoggraph.data.corpus import ABSENT, Corpus
-from dialoggraph.data.features import Features, ImageTable
-from dialoggraph.data.passages import Passages
+from dialoggraph.data.images.features import Features, ImageTable
 from dialoggraph.data.ragged import Ragged
-from dialoggraph.data.text_table import TextTable
-from dialoggraph.data.tokenizer import Tokenizer
+from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.text.text_table import TextTable
+from dialoggraph.data.text.tokenizer import Tokenizer
 
 
 class RoundBatch(NamedTuple):

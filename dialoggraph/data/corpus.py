@@ -11,9 +11,9 @@ from typing import Literal, overload
 import numpy as np
 
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.image_ids import image_key, json_id
+from dialoggraph.data.images.image_ids import image_key, json_id
 from dialoggraph.data.ragged import Ragged, Strings, ranges
-from dialoggraph.data.texts import Texts
+from dialoggraph.data.text.texts import Texts
 from dialoggraph.errors import InputError
 
 Task = Literal["answer", "question"]

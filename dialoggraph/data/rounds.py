@@ -8,8 +8,8 @@ from torch.utils.data import Dataset
 from torch_geometric.data import Batch, Data
 
 from dialoggraph.data.corpus import ABSENT, Corpus, Task
-from dialoggraph.data.passages import Passages
 from dialoggraph.data.ragged import pointers, ranges
+from dialoggraph.data.text.passages import Passages
 
 CAPTION, HISTORY, QUERY = range(3)
 Edges = Literal["query", "all"]

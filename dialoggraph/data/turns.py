@@ -11,8 +11,8 @@ from torch import Tensor
 
 from dialoggraph.data.collate import Collator
 from dialoggraph.data.corpus import ABSENT
-from dialoggraph.data.passages import Passages
-from dialoggraph.data.tokenizer import PAD
+from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.text.tokenizer import PAD
 
 
 class Turns(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 
 
 def diversity(dialogs: Mapping[str, DialogSource], seed: int = 0) -> pd.DataFrame:

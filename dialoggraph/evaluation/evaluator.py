@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.annotations import read_antecedents, read_dense
 from dialoggraph.data.corpus import Corpus, Task
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
-from dialoggraph.data.feature_files import FeatureSource, open_features
-from dialoggraph.data.features import Features
+from dialoggraph.data.images.feature_files import FeatureSource, open_features
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.io.annotations import read_antecedents, read_dense
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.antecedents import antecedent_terms
 from dialoggraph.evaluation.faithfulness import faithfulness_terms

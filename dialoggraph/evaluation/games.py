@@ -10,8 +10,8 @@ import numpy as np
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.dialog_files import write_dialogs
-from dialoggraph.data.pool import Pool
+from dialoggraph.data.images.pool import Pool
+from dialoggraph.data.io.dialog_files import write_dialogs
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.bootstrap import bootstrap_rows
 from dialoggraph.nn.retrieval import largest_cosines

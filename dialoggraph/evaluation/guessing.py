@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dialoggraph.data.corpus import ABSENT, Candidates, Corpus
-from dialoggraph.data.pool import Pool
+from dialoggraph.data.images.pool import Pool
 from dialoggraph.data.ragged import Ragged, in_runs, pointers
 from dialoggraph.evaluation.games import Games
 from dialoggraph.hardware import Hardware

@@ -10,7 +10,7 @@ import numpy as np
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import ABSENT
-from dialoggraph.data.texts import PRONOUNS
+from dialoggraph.data.text.texts import PRONOUNS
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.bootstrap import bootstrap_interval
 from dialoggraph.evaluation.metrics import ndcg, rank_metrics

@@ -5,8 +5,8 @@ import os
 import pandas as pd
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.annotations import read_dense
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
+from dialoggraph.data.io.annotations import read_dense
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.bootstrap import bootstrap_interval
 from dialoggraph.evaluation.results import Evaluation

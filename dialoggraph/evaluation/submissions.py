@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.annotations import RoundRecord, locate
 from dialoggraph.data.candidates import build_candidates, lacks_candidates
 from dialoggraph.data.corpus import ABSENT, Corpus, Task
-from dialoggraph.data.image_ids import image_key
-from dialoggraph.data.json_files import read_records, writing_json
+from dialoggraph.data.images.image_ids import image_key
+from dialoggraph.data.io.annotations import RoundRecord, locate
+from dialoggraph.data.io.json_files import read_records, writing_json
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.errors import InputError
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from dialoggraph.game.seats import AnswererSeat
-from dialoggraph.models.answerer import Answerer
+from dialoggraph.game.bot_states import AnswererState
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.nn.generation.search import Search
 from dialoggraph.nn.retrieval import distances
-from dialoggraph.nn.search import Search
 
 TOP_IMAGES = TOP_QUESTIONS = 20
 PRIOR_SHARPNESS, PRIOR_WEIGHT = 10, 6
@@ -22,7 +22,7 @@ class Belief:
     """
 
     def __init__(self, model: Answerer, captions: Tensor, image_gates: Tensor, cosines: Tensor) -> None:
-        self._decoder, self._seat = model.decoder, AnswererSeat(model, captions, image_gates.unsqueeze(0))
+        self._decoder, self._seat = model.decoder, AnswererState(model, captions, image_gates.unsqueeze(0))
         self.log_posterior = PRIOR_WEIGHT * (-PRIOR_SHARPNESS * distances(cosines)).log_softmax(dim=1)
 
     def gains(self, questions: Tensor) -> Tensor:
@@ -31,7 +31,7 @@ class Belief:
         The images are the likeliest K, and the answers those that the model would give for each of them.
         """
         log_prior, images = self.log_posterior.topk(min(TOP_IMAGES, self.log_posterior.size(1)))
-        count, contexts = images.size(1), self._seat.suppose(questions, images)
+        count, contexts = images.size(1), self._seat.answer_contexts(questions, images)
         answers = Search()(self._decoder, contexts).tokens.view(len(contexts) // count, count, -1)
         repeated = (answers.unsqueeze(1) == answers.unsqueeze(2)).all(dim=3).tril(-1).any(dim=2)
         asked, answer = (~repeated).nonzero(as_tuple=True)
@@ -43,10 +43,10 @@ class Belief:
 
     def update(self, question: Tensor, answer: Tensor) -> None:
         """Add the real answer's log-likelihood for every image of the pool."""
-        contexts = self._seat.listen(question)
+        contexts = self._seat.add_question(question)
         log_p = self._decoder(contexts, answer.repeat_interleave(self.log_posterior.size(1), dim=0))
         self.log_posterior = (self.log_posterior + log_p.sum(dim=1).view_as(self.log_posterior)).log_softmax(dim=1)
-        self._seat.hear(question, answer)
+        self._seat.add_round(question, answer)
 
 
 def first_best(gains: Tensor) -> Tensor:

@@ -2,9 +2,9 @@
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.errors import InputError
-from dialoggraph.models.answerer import Answerer
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.models.bots.questioner import Questioner
 from dialoggraph.models.loading import AnyModel, as_model
-from dialoggraph.models.questioner import Questioner
 
 
 def as_questioner(source: AnyModel | StrPath) -> Questioner:

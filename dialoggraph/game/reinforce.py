@@ -10,19 +10,19 @@ from torch import Tensor
 
 from dialoggraph.data.collate import Collator
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.features import Features
-from dialoggraph.data.tokenizer import PAD
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.text.tokenizer import PAD
 from dialoggraph.data.turns import Turns, widened
-from dialoggraph.game.seats import ROUNDS, AnswererSeat, QuestionerSeat, translation
+from dialoggraph.game.bot_states import ROUNDS, AnswererState, QuestionerState, translation
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.answerer import Answerer
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.models.bots.questioner import Questioner
 from dialoggraph.models.folder import ANSWERER
-from dialoggraph.models.questioner import Questioner
-from dialoggraph.nn.search import Search
-from dialoggraph.training.guessing import GuesserObjective, squared_error
+from dialoggraph.nn.generation.search import Search
 from dialoggraph.training.objective import fingerprint
-from dialoggraph.training.schedule import Share
-from dialoggraph.training.settings import TrainingSettings
+from dialoggraph.training.objectives.retrieval_losses import GuesserObjective, squared_error
+from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.sampler import Share
 
 
 class GameBatch(NamedTuple):
@@ -90,13 +90,13 @@ class GameObjective(GuesserObjective):
 
     def forward(self, batch: GameBatch, epoch: int) -> dict[str, Tensor]:
         games = self.roll_out(batch, max(self._settings.human_rounds - epoch, 0))
-        thoughts, contexts = self.guesser(games.questioner), self.answerer(games.answerer, batch.images)
+        encoded, contexts = self.guesser(games.questioner), self.answerer(games.answerer, batch.images)
         # Sampled texts are scored as they were drawn, which is without the unknown word.
-        question_log_p = self.guesser.question_log_p(thoughts, games.questioner, speaking=~games.human)
+        question_log_p = self.guesser.question_log_p(encoded, games.questioner, speaking=~games.human)
         answer_log_p = self.answerer.log_p(contexts, games.answerer, speaking=~games.human)
         rounds = batch.dialogs * ROUNDS
         return {
-            "guess_loss": squared_error(self.guesser, thoughts, games.questioner, batch.images) / batch.dialogs,
+            "guess_loss": squared_error(self.guesser, encoded, games.questioner, batch.images) / batch.dialogs,
             "question_loss": -(question_log_p * games.human).sum() / rounds,
             "answer_loss": -(answer_log_p * games.human).sum() / rounds,
             "policy_loss": -((question_log_p + answer_log_p) * advantages(games.reward, ~games.human)).sum() / rounds,
@@ -108,9 +108,9 @@ class GameObjective(GuesserObjective):
         q_to_a, a_to_q, sample = self._q_to_a.to(device), self._a_to_q.to(device), Search(sample=True)
         hardware = Hardware(self.guesser.device, bf16=torch.is_autocast_enabled(device.type))
         with self.guesser.evaluating(hardware), self.answerer.evaluating(hardware):
-            asker = QuestionerSeat(self.guesser, batch.questioner)
+            asker = QuestionerState(self.guesser, batch.questioner)
             seen = self.answerer.image_gates(batch.images).unsqueeze(1)
-            replier = AnswererSeat(self.answerer, batch.answerer.caption, seen)
+            replier = AnswererState(self.answerer, batch.answerer.caption, seen)
             ours, theirs = (t._replace(question=t.question[:, :0], answer=t.answer[:, :0]) for t in batch[:2])
             guesses = [asker.guess()]
             for t, given in enumerate(human.unbind(1)):
@@ -118,7 +118,7 @@ class GameObjective(GuesserObjective):
                 if not given.all():
                     question = sample(self.guesser.question_decoder, asker.context).tokens[:, 0]
                 heard = _either(given, batch.answerer.question[:, t], q_to_a[question])
-                context = replier.listen(heard)
+                context = replier.add_question(heard)
                 if not given.all():
                     answer = sample(self.answerer.decoder, context).tokens[:, 0]
                 theirs = theirs.extended(heard, _either(given, batch.answerer.answer[:, t], answer))
@@ -126,8 +126,8 @@ class GameObjective(GuesserObjective):
                     _either(given, batch.questioner.question[:, t], question),
                     _either(given, batch.questioner.answer[:, t], a_to_q[answer]),
                 )
-                asker.hear(ours.question[:, t], ours.answer[:, t])
-                replier.hear(theirs.question[:, t], theirs.answer[:, t])
+                asker.add_round(ours.question[:, t], ours.answer[:, t])
+                replier.add_round(theirs.question[:, t], theirs.answer[:, t])
                 guesses.append(asker.guess())
         torch.clear_autocast_cache()  # weights that were cast without gradients must not serve the next pass
         distance = (F.normalize(torch.stack(guesses, dim=1), dim=2) - batch.images.unsqueeze(1)).square().sum(dim=2)

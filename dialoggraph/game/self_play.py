@@ -12,18 +12,18 @@ from tqdm import tqdm
 from dialoggraph.data.collate import Collator, moved
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.pool import Pool
-from dialoggraph.data.records import corpus_of_openings
+from dialoggraph.data.images.pool import Pool
+from dialoggraph.data.io.records import corpus_of_openings
 from dialoggraph.data.turns import Turns
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.games import Games
+from dialoggraph.game.bot_states import ROUNDS, AnswererState, QuestionerState, translation
 from dialoggraph.game.information_gain import TOP_IMAGES, TOP_QUESTIONS, Belief, first_best
-from dialoggraph.game.seats import ROUNDS, AnswererSeat, QuestionerSeat, translation
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.answerer import Answerer
-from dialoggraph.models.questioner import Questioner
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.models.bots.questioner import Questioner
+from dialoggraph.nn.generation.search import Search
 from dialoggraph.nn.retrieval import cosines_to_pool, ranks_among, ranks_in_pool
-from dialoggraph.nn.search import Search
 
 ROWS_AT_ONCE = 4096
 MAX_AQM_POOL = 100_000
@@ -94,9 +94,9 @@ class SelfPlay:
     def _play(self, turns: list[Turns], targets: np.ndarray, pool_gates: Tensor | None) -> _Played:
         """``turns`` holds the captions for the questioner, the answerer and the approximate answerer."""
         questioner, answerer, device = self.questioner, self.answerer, self.questioner.device
-        asker, said = QuestionerSeat(questioner, turns[0]), turns[0]
+        asker, said = QuestionerState(questioner, turns[0]), turns[0]
         seen = answerer.image_gates(self.pool.take(targets).to(device)).unsqueeze(1)
-        replier = AnswererSeat(answerer, turns[1].caption, seen)
+        replier = AnswererState(answerer, turns[1].caption, seen)
         q_words, a_words = questioner.tokenizer, answerer.tokenizer
         q_to_a, a_to_q = translation(q_words, a_words, device), translation(a_words, q_words, device)
         belief = None
@@ -115,9 +115,9 @@ class SelfPlay:
             if belief is not None:
                 gains = belief.gains(q_to_b[found.tokens]).masked_fill(found.log_p == -torch.inf, -1)
                 question = found.tokens[torch.arange(len(gains), device=device), first_best(gains)]
-            answer = self.answering(answerer.decoder, replier.listen(q_to_a[question])).tokens[:, 0]
-            asker.hear(question, a_to_q[answer])
-            replier.hear(q_to_a[question], answer)
+            answer = self.answering(answerer.decoder, replier.add_question(q_to_a[question])).tokens[:, 0]
+            asker.add_round(question, a_to_q[answer])
+            replier.add_round(q_to_a[question], answer)
             if belief is not None:
                 belief.update(q_to_b[question], a_to_b[answer])
             said = said.extended(question, answer)

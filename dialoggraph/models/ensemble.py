@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.features import Features
+from dialoggraph.data.images.features import Features
 from dialoggraph.data.ragged import Ragged
 from dialoggraph.data.rounds import Edges
 from dialoggraph.errors import InputError

@@ -10,13 +10,13 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from dialoggraph.atomic import StrPath, write_bytes
-from dialoggraph.data.json_files import decode, first_bytes, read_json_bytes
-from dialoggraph.data.tokenizer import Tokenizer
+from dialoggraph.data.io.json_files import decode, first_bytes, read_json_bytes
+from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.settings import ImageInput, ModelSettings
 
 if TYPE_CHECKING:
-    from dialoggraph.nn.sentence_encoder import SentenceEncoder
+    from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 
 FORMAT_VERSION = 1
 CONFIG, TOKENIZER, WEIGHTS = FILES = "config.json", "tokenizer.json", "model.safetensors"

@@ -12,13 +12,13 @@ from torch import Tensor
 from dialoggraph.data.collate import Collator
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.features import Features
-from dialoggraph.data.pool import Pool, PoolSource
-from dialoggraph.data.records import corpus_of_openings
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.images.pool import Pool, PoolSource
+from dialoggraph.data.io.records import corpus_of_openings
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
+from dialoggraph.models.base import Stored
 from dialoggraph.models.settings import ImageInput
-from dialoggraph.models.stored import Stored
 from dialoggraph.models.structure import Structure
 from dialoggraph.nn.retrieval import cosines_to_pool, distances, in_order, ranks_among
 

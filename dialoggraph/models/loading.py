@@ -9,20 +9,20 @@ import torch
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import Task
-from dialoggraph.data.tokenizer import Tokenizer
+from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models import folder
-from dialoggraph.models.answerer import Answerer
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.models.bots.questioner import Questioner
 from dialoggraph.models.ensemble import Ensemble
-from dialoggraph.models.graph_guesser import GraphGuesser
+from dialoggraph.models.function_ranker import FunctionRanker, ScoringFunction
+from dialoggraph.models.graph.graph_guesser import GraphGuesser
+from dialoggraph.models.graph.graph_ranker import Model
 from dialoggraph.models.guesser import Guesser
-from dialoggraph.models.model import Model
-from dialoggraph.models.outside import FunctionRanker, ScoringFunction
-from dialoggraph.models.questioner import Questioner
 from dialoggraph.models.ranker import Ranker
 from dialoggraph.models.settings import ImageInput, ModelSettings
-from dialoggraph.nn.sentence_encoder import SentenceEncoder
+from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 
 AnyModel = Model | Answerer | GraphGuesser | Questioner
 ModelSource = Ranker | Guesser | StrPath | Sequence[Ranker | Guesser | StrPath] | ScoringFunction

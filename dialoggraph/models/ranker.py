@@ -15,9 +15,9 @@ from scipy.special import softmax
 
 from dialoggraph.data.corpus import Corpus, Task
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.features import FeatureArrays, Features
+from dialoggraph.data.images.features import FeatureArrays, Features
+from dialoggraph.data.io.records import Record, Round, corpus_from_records
 from dialoggraph.data.ragged import Ragged
-from dialoggraph.data.records import Record, Round, corpus_from_records
 from dialoggraph.data.rounds import Edges
 from dialoggraph.errors import InputError
 from dialoggraph.models.settings import ImageInput

@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from dialoggraph.data.rounds import CAPTION
-from dialoggraph.nn.dropout import Dropout
+from dialoggraph.nn.kernels.dropout import Dropout
 from dialoggraph.nn.reasoners import Inferred
 
 # Adam moves every entry alike, so a matrix of this many entries must be slowed, and a single number sped up.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dialoggraph.data.features import ImageTable
+from dialoggraph.data.images.features import ImageTable
 from dialoggraph.nn.attention import Attended, GuidedAttention, masked_mean
-from dialoggraph.nn.dropout import Dropout
-from dialoggraph.nn.text_encoder import EncodedTexts
+from dialoggraph.nn.kernels.dropout import Dropout
+from dialoggraph.nn.text.text_encoder import EncodedTexts
 
 
 class Regions(NamedTuple):

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dialoggraph.data.pool import Pool
-from dialoggraph.nn.products import linear
+from dialoggraph.data.images.pool import Pool
+from dialoggraph.nn.kernels.matmul import linear
 
 QUERIES_AT_ONCE = 1024
 # Cosines closer than this are a tie. Rounding would otherwise decide between copies of one image.

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from dialoggraph.data.rounds import CAPTION, QUERY
-from dialoggraph.data.tokenizer import PAD, UNKNOWN
+from dialoggraph.data.text.tokenizer import PAD, UNKNOWN
 from dialoggraph.nn.reasoners import Inferred
-from dialoggraph.nn.text_encoder import in_vocabulary
+from dialoggraph.nn.text.text_encoder import in_vocabulary
 
 
 def word_sets(tokens: Tensor, vocabulary: int) -> Tensor:

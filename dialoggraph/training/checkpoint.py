@@ -7,11 +7,11 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from dialoggraph.data.json_files import decode
+from dialoggraph.data.io.json_files import decode
 from dialoggraph.errors import InputError
 from dialoggraph.models.folder import Versioned, check_version, read_tensors, write_tensors
 from dialoggraph.models.settings import ModelSettings
-from dialoggraph.training.settings import TrainingSettings
+from dialoggraph.training.recipes import TrainingSettings
 
 FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint.safetensors"

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.training.schedule import Share
+from dialoggraph.training.sampler import Share
 
 
 class Objective(nn.Module, ABC):

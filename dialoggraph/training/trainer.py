@@ -19,13 +19,13 @@ from tqdm import tqdm
 from dialoggraph.data.collate import moved
 from dialoggraph.errors import TrainingError
 from dialoggraph.hardware import Hardware
-from dialoggraph.nn.recycling import Recycler
+from dialoggraph.nn.kernels.buffer_pool import BufferPool
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import CHECKPOINT, Progress, load_checkpoint, save_checkpoint
-from dialoggraph.training.loading import load_batches
+from dialoggraph.training.data_loader import load_batches
 from dialoggraph.training.objective import Objective
-from dialoggraph.training.schedule import Schedule
-from dialoggraph.training.settings import RunSettings
+from dialoggraph.training.recipes import RunSettings
+from dialoggraph.training.sampler import Sampler
 
 # Reading a loss makes the host wait for the GPU, so it is done for several steps at once.
 STEPS_UNREAD = {"cuda": 20}
@@ -60,10 +60,10 @@ class Trainer:
             for share in sorted(set(map(settings.rate_share, named)))
         ]
         self.optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-        self.schedule = Schedule(self.objective.dialogs, settings.batch_size, settings.seed)
+        self.schedule = Sampler(self.objective.dialogs, settings.batch_size, settings.seed)
         self.steps = settings.epochs * self.schedule.steps_per_epoch
         self._interrupted = threading.Event()
-        self._buffers = Recycler()
+        self._buffers = BufferPool()
         self._unread: list[Tensor] = []
 
     def resume(self) -> None:

@@ -11,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from dialoggraph.atomic import StrPath, remove_leftovers, replacing
-from dialoggraph.data.image_ids import IMAGE_SUFFIXES, find_images
+from dialoggraph.data.images.image_ids import IMAGE_SUFFIXES, find_images
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Precision
 from dialoggraph.vision.extractor import Extractor, load_extractor

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from PIL import ImageOps
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.image_ids import find_images, image_key
+from dialoggraph.data.images.image_ids import find_images, image_key
 from dialoggraph.models.guesser import Guess
 from dialoggraph.viz.figure import MARGIN, TITLE_HEIGHT, Box, PaperFigure
 from dialoggraph.viz.photo import Photo, read_photo

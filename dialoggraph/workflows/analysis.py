@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from dialoggraph.atomic import StrPath, write_bytes
-from dialoggraph.data.dialog_files import DialogSource
+from dialoggraph.data.io.dialog_files import DialogSource
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.diversity import diversity
 from dialoggraph.evaluation.games import Games

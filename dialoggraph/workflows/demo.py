@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from dialoggraph.atomic import StrPath, replacing
-from dialoggraph.data.dialog_files import read_dialogs
-from dialoggraph.data.feature_files import open_features
-from dialoggraph.data.scenes import Scene, make_scenes, write_scenes
+from dialoggraph.data.images.feature_files import open_features
+from dialoggraph.data.io.dialog_files import read_dialogs
+from dialoggraph.data.synthetic.scenes import Scene, make_scenes, write_scenes
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.antecedents import heaviest_credit
 from dialoggraph.evaluation.evaluator import evaluate
-from dialoggraph.models.model import Model
+from dialoggraph.models.graph.graph_ranker import Model
 from dialoggraph.workflows.explain import explain
 from dialoggraph.workflows.train import train
 

@@ -9,10 +9,10 @@ from dialoggraph.atomic import StrPath, write_bytes
 from dialoggraph.data.candidates import build_candidates
 from dialoggraph.data.corpus import ABSENT
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
-from dialoggraph.data.feature_files import FeatureSource, open_features
-from dialoggraph.data.image_ids import ImageId, find_images, image_key
-from dialoggraph.data.pool import Pool
+from dialoggraph.data.images.feature_files import FeatureSource, open_features
+from dialoggraph.data.images.image_ids import ImageId, find_images, image_key
+from dialoggraph.data.images.pool import Pool
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware, Precision
 from dialoggraph.models.guesser import Guesser
@@ -20,7 +20,7 @@ from dialoggraph.models.loading import ModelSource, as_model
 from dialoggraph.models.structure import Structure
 from dialoggraph.viz import check_figure_path, plot_game, plot_structure, save_figure
 from dialoggraph.viz.report.page import render_report
-from dialoggraph.workflows.choosing import choose_dialogs
+from dialoggraph.workflows.dialog_selection import choose_dialogs
 from dialoggraph.workflows.report import DEFAULT_DIALOGS, build_report
 
 

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.annotations import AntecedentRecord, DenseRecord
 from dialoggraph.data.corpus import ABSENT, TASKS
-from dialoggraph.data.dialog_files import is_json_lines, read_dialogs
-from dialoggraph.data.feature_files import FeatureFile, open_hdf5, reporting_damage
-from dialoggraph.data.image_ids import image_key
-from dialoggraph.data.json_files import HDF5_MAGIC, decode, first_bytes, read_json_bytes, read_records
+from dialoggraph.data.images.feature_files import FeatureFile, open_hdf5, reporting_damage
+from dialoggraph.data.images.image_ids import image_key
+from dialoggraph.data.io.annotations import AntecedentRecord, DenseRecord
+from dialoggraph.data.io.dialog_files import is_json_lines, read_dialogs
+from dialoggraph.data.io.json_files import HDF5_MAGIC, decode, first_bytes, read_json_bytes, read_records
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.submissions import RanksRecord
 from dialoggraph.models import folder

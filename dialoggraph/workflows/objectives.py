@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.annotations import read_dense
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.features import Features
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.io.annotations import read_dense
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.evaluator import evaluate
 from dialoggraph.evaluation.games import Games
@@ -15,16 +15,16 @@ from dialoggraph.game.players import as_questioner
 from dialoggraph.game.reinforce import GameObjective
 from dialoggraph.game.self_play import SelfPlay
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.answerer import Answerer
-from dialoggraph.models.graph_guesser import GraphGuesser
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.models.graph.graph_guesser import GraphGuesser
+from dialoggraph.models.graph.graph_ranker import Model
 from dialoggraph.models.guesser import Guesser
 from dialoggraph.models.loading import AnyModel
-from dialoggraph.models.model import Model
-from dialoggraph.training.guessing import ContrastiveObjective, RegressionObjective
 from dialoggraph.training.objective import Objective
-from dialoggraph.training.ranking import RankingObjective
-from dialoggraph.training.settings import TrainingSettings
-from dialoggraph.training.speaking import SpeakingObjective
+from dialoggraph.training.objectives.generation import GenerationObjective
+from dialoggraph.training.objectives.ranking import RankingObjective
+from dialoggraph.training.objectives.retrieval_losses import ContrastiveObjective, RegressionObjective
+from dialoggraph.training.recipes import TrainingSettings
 
 
 def objective_for(
@@ -44,7 +44,7 @@ def objective_for(
     if dense is not None:
         raise InputError("--dense is for models that learn from candidates, not for abot or a guesser")
     if isinstance(model, Answerer):
-        return SpeakingObjective(model, corpus, features, fresh)
+        return GenerationObjective(model, corpus, features, fresh)
     if isinstance(model, GraphGuesser):
         return ContrastiveObjective(model, corpus, features, settings, hardware, fresh)
     if partner is None:

@@ -6,23 +6,23 @@ from typing import Literal
 import torch
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.captions import CaptionSource, read_captions
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import MAX_ROUNDS, Dialog
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
-from dialoggraph.data.feature_files import FeatureSource
-from dialoggraph.data.pool import Pool
-from dialoggraph.data.records import corpus_of_openings
+from dialoggraph.data.images.feature_files import FeatureSource
+from dialoggraph.data.images.pool import Pool
+from dialoggraph.data.io.captions import CaptionSource, read_captions
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
+from dialoggraph.data.io.records import corpus_of_openings
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.games import Games
+from dialoggraph.game.bot_states import ROUNDS
 from dialoggraph.game.information_gain import TOP_QUESTIONS
 from dialoggraph.game.players import as_answerer, as_questioner
-from dialoggraph.game.seats import ROUNDS
 from dialoggraph.game.self_play import SelfPlay
 from dialoggraph.hardware import Hardware, Precision
-from dialoggraph.models.answerer import Answerer
-from dialoggraph.models.questioner import Questioner
-from dialoggraph.nn.search import BEAM_WIDTH, Decoding, Search
+from dialoggraph.models.bots.answerer import Answerer
+from dialoggraph.models.bots.questioner import Questioner
+from dialoggraph.nn.generation.search import BEAM_WIDTH, Decoding, Search
 
 log = logging.getLogger(__name__)
 

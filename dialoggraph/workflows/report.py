@@ -9,9 +9,9 @@ from scipy.special import softmax
 
 from dialoggraph.data.candidates import build_candidates, lacks_candidates
 from dialoggraph.data.corpus import Corpus, Task
-from dialoggraph.data.features import Features
-from dialoggraph.data.image_ids import ImageId
-from dialoggraph.data.texts import PRONOUNS
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.images.image_ids import ImageId
+from dialoggraph.data.text.texts import PRONOUNS
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.metrics import ranks_of
 from dialoggraph.hardware import Hardware
@@ -29,7 +29,7 @@ from dialoggraph.viz.report.content import (
     rounded,
 )
 from dialoggraph.viz.report.places import RegionPlaces
-from dialoggraph.workflows.choosing import choose_dialogs
+from dialoggraph.workflows.dialog_selection import choose_dialogs
 
 DEFAULT_DIALOGS = 50
 BEST_CANDIDATES = 10

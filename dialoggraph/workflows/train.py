@@ -9,21 +9,21 @@ import torch
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.dialog_files import DialogSource, read_dialogs
-from dialoggraph.data.feature_files import FeatureSource, open_features
-from dialoggraph.data.features import Features
-from dialoggraph.data.tokenizer import Tokenizer
+from dialoggraph.data.images.feature_files import FeatureSource, open_features
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
+from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.game.players import as_answerer, as_questioner
 from dialoggraph.hardware import Hardware, Precision
-from dialoggraph.models.graph_guesser import GraphGuesser
+from dialoggraph.models.graph.graph_guesser import GraphGuesser
+from dialoggraph.models.graph.graph_ranker import Model
 from dialoggraph.models.loading import AnyModel, build, read_model
-from dialoggraph.models.model import Model
 from dialoggraph.models.settings import ImageInput, ModelSettings
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
-from dialoggraph.training.resolving import resolve
 from dialoggraph.training.trainer import Trainer
+from dialoggraph.workflows.configuration import resolve
 from dialoggraph.workflows.objectives import objective_for, validation_for
 from dialoggraph.workflows.run_folder import RunFolder
 

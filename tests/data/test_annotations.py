@@ -1,7 +1,7 @@
 import pytest
 
 import dialoggraph as dg
-from dialoggraph.data.annotations import read_antecedents, read_dense
+from dialoggraph.data.io.annotations import read_antecedents, read_dense
 from dialoggraph.errors import InputError
 from tests.samples import random_records, write_json
 

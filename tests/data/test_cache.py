@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import dialoggraph as dg
-from dialoggraph.data import cache, candidates, dialog_files
+from dialoggraph.data import cache, candidates
+from dialoggraph.data.io import dialog_files
 from tests.samples import random_records, write_json
 
 

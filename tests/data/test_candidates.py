@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import dialoggraph as dg
 from dialoggraph.data import candidates
-from dialoggraph.data.normalise import normalise
 from dialoggraph.data.similarity import nearest
+from dialoggraph.data.text.normalise import normalise
 from dialoggraph.errors import InputError
 from tests.samples import random_records, write_json
 

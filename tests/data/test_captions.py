@@ -3,7 +3,7 @@ import json
 import pytest
 
 import dialoggraph as dg
-from dialoggraph.data.captions import read_captions
+from dialoggraph.data.io.captions import read_captions
 
 RECORDS = [{"image_id": "COCO_val2014_000000000042.jpg", "caption": "a cat"}, {"image_id": 7, "caption": "a café"}]
 DIALOGS = [record | {"dialog": [{"question": "q", "answer": "a"}]} for record in RECORDS]

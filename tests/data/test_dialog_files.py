@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dialoggraph as dg
-from dialoggraph.data import json_files
 from dialoggraph.data.dialog import MAX_ROUNDS
-from dialoggraph.data.image_ids import image_key
+from dialoggraph.data.images.image_ids import image_key
+from dialoggraph.data.io import json_files
 from dialoggraph.errors import InputError
 from tests.samples import random_records
 

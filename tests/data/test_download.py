@@ -10,8 +10,8 @@ import pytest
 from filelock import FileLock
 
 from dialoggraph.cli import main
-from dialoggraph.data import download as module
-from dialoggraph.data.download import ATTEMPTS, CHUNK_BYTES, download
+from dialoggraph.data.io import download as module
+from dialoggraph.data.io.download import ATTEMPTS, CHUNK_BYTES, download
 from dialoggraph.errors import InputError
 
 FILE = "visdial_1.0_val.zip"
@@ -152,7 +152,7 @@ def test_a_closed_or_silent_server_is_explained(tmp_path, listens, cause):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listens:
-            server.listen()
+            server.add_question()
         with pytest.raises(InputError, match=f"{cause}.*--mirror"):
             download("visdial-val", tmp_path, mirror=f"http://127.0.0.1:{server.getsockname()[1]}", timeout=0.05)
     assert not list(tmp_path.iterdir())

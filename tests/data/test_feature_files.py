@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import dialoggraph as dg
-from dialoggraph.data import feature_files
+from dialoggraph.data.images import feature_files
 from dialoggraph.errors import InputError
 from tests.samples import write_json
 

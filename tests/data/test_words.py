@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import dialoggraph as dg
 from dialoggraph.data import Collator, Tokenizer
-from dialoggraph.data.normalise import normalise
-from dialoggraph.data.passages import Passages
+from dialoggraph.data.text.normalise import normalise
+from dialoggraph.data.text.passages import Passages
 from tests.samples import random_records, write_json
 
 

@@ -11,8 +11,8 @@ import pytest
 import torch
 
 import dialoggraph as dg
-from dialoggraph.data.scenes import make_scenes, write_scenes
-from dialoggraph.nn.sentence_encoder import SentenceEncoder
+from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
+from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.training import presets
 from dialoggraph.vision import extractor
 from dialoggraph.vision.backbones import Backbone
@@ -101,7 +101,7 @@ def workspace(files, tmp_path, monkeypatch, request):
     def tiny_encoder(name, fine_tune):
         return load_encoder(request.getfixturevalue("tiny_siglip" if name == SIGLIP else "tiny_bert"), fine_tune)
 
-    monkeypatch.setattr(import_module("dialoggraph.data.download"), "_fetch", fetch)
+    monkeypatch.setattr(import_module("dialoggraph.data.io.download"), "_fetch", fetch)
     monkeypatch.setattr(SentenceEncoder, "pretrained", tiny_encoder)
     monkeypatch.chdir(folder)
     return folder

@@ -7,8 +7,8 @@ import dialoggraph as dg
 from dialoggraph.data import Tokenizer
 from dialoggraph.game.reinforce import GameObjective, advantages
 from dialoggraph.hardware import Hardware
-from dialoggraph.training.schedule import Share
-from dialoggraph.training.settings import TrainingSettings
+from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.sampler import Share
 from tests.samples import WIDTH, WORDS, random_dialogs, untrained
 
 DIALOGS = random_dialogs([10, 2, 12])

@@ -8,7 +8,7 @@ from scipy.stats import entropy
 
 import dialoggraph as dg
 from dialoggraph.data import Tokenizer
-from dialoggraph.data.records import Round
+from dialoggraph.data.io.records import Round
 from dialoggraph.game import self_play
 from dialoggraph.game.information_gain import Belief, mutual_information
 from dialoggraph.models.ranker import one_round

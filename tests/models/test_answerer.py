@@ -6,9 +6,9 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.data.turns import Turns
-from dialoggraph.game.seats import AnswererSeat
-from dialoggraph.training.schedule import Share
-from dialoggraph.training.speaking import SpeakingObjective
+from dialoggraph.game.bot_states import AnswererState
+from dialoggraph.training.objectives.generation import GenerationObjective
+from dialoggraph.training.sampler import Share
 from tests.samples import random_dialogs, random_features, random_records, untrained, write_json
 
 RECORDS = random_records([1, 5, 3])
@@ -21,7 +21,7 @@ def test_the_training_loss_is_the_truths_score_and_reaches_every_parameter(kind,
     for record in records:
         record["dialog"][0] |= {"question_options": [record["dialog"][0]["question"]]}
     corpus = dg.read_dialogs(write_json(tmp_path / "d.json", records))
-    objective = SpeakingObjective(model, corpus, FEATURES).eval()
+    objective = GenerationObjective(model, corpus, FEATURES).eval()
     loss = objective(objective.make_batch(Share(np.arange(3), np.arange(3), 0, 0)), 0)["word_loss"]
     scores = model.score_rounds(corpus, np.arange(9), FEATURES).scores
     truths = [scores[row][target] for row, target in enumerate(corpus.candidates(model.task).target)]
@@ -46,12 +46,12 @@ def test_a_seat_gives_the_contexts_of_the_whole_dialog_for_every_image():
     model, images = untrained("abot"), torch.randn(3, 6)
     turns = Turns.of(model.collator(dg.read_dialogs(random_dialogs([3, 3])), FEATURES), np.arange(2))
     expected = torch.stack([model(turns, image.expand(2, -1)) for image in images], dim=2)
-    seat, chosen = AnswererSeat(model, turns.caption, model.image_gates(images)[None]), torch.tensor([[2, 0], [1, 2]])
+    seat, chosen = AnswererState(model, turns.caption, model.image_gates(images)[None]), torch.tensor([[2, 0], [1, 2]])
     for t in range(3):
-        supposed = seat.suppose(turns.question[:, [0, t]], chosen).view(2, 2, 2, -1)[:, 1]
+        supposed = seat.answer_contexts(turns.question[:, [0, t]], chosen).view(2, 2, 2, -1)[:, 1]
         torch.testing.assert_close(supposed, expected[torch.arange(2)[:, None], t, chosen])
-        torch.testing.assert_close(seat.listen(turns.question[:, t]).view(2, 3, -1), expected[:, t])
-        seat.hear(turns.question[:, t], turns.answer[:, t])
+        torch.testing.assert_close(seat.add_question(turns.question[:, t]).view(2, 3, -1), expected[:, t])
+        seat.add_round(turns.question[:, t], turns.answer[:, t])
 
 
 def test_it_joins_an_ensemble_with_a_graph(tmp_path):

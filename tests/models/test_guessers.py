@@ -9,14 +9,14 @@ import torch
 import dialoggraph as dg
 from dialoggraph.data import Tokenizer
 from dialoggraph.data.turns import Turns
-from dialoggraph.game.seats import QuestionerSeat
+from dialoggraph.game.bot_states import QuestionerState
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.loading import build
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.training.presets import GUESS_PRESETS
-from dialoggraph.training.resolving import resolve
-from dialoggraph.training.schedule import Share
-from dialoggraph.training.settings import TrainingSettings
+from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.sampler import Share
+from dialoggraph.workflows.configuration import resolve
 from dialoggraph.workflows.objectives import objective_for
 from tests.samples import WIDTH, random_dialogs, untrained
 
@@ -121,11 +121,11 @@ def test_save_and_load_agree_and_bf16_is_close(model, tmp_path):
 def test_a_questioner_hears_round_by_round_what_it_reads_at_once(kind):
     model = untrained(task="guess", **KINDS[kind])
     turns = Turns.of(model.collator(dg.read_dialogs(random_dialogs([4, 4])), None), np.arange(2))
-    thoughts, seat = model(turns), QuestionerSeat(model, turns)
+    encoded, seat = model(turns), QuestionerState(model, turns)
     for t in range(4):
-        seat.hear(turns.question[:, t], turns.answer[:, t])
-        torch.testing.assert_close(seat.context, thoughts.asking[:, t + 1])
-        torch.testing.assert_close(seat.guess(), model.regress(thoughts.guessing[:, t + 1]))
+        seat.add_round(turns.question[:, t], turns.answer[:, t])
+        torch.testing.assert_close(seat.context, encoded.asking[:, t + 1])
+        torch.testing.assert_close(seat.guess(), model.regress(encoded.guessing[:, t + 1]))
 
 
 def test_the_graph_guessers_structure_weighs_the_rounds_for_the_image():

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.special import softmax
 
 import dialoggraph as dg
-from dialoggraph.data.features import FeatureArrays
+from dialoggraph.data.images.features import FeatureArrays
 from dialoggraph.models import ranker
 from dialoggraph.models.settings import ImageInput
 from tests.samples import WIDTH, random_features, random_records, untrained, write_json

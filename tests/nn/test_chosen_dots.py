@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialoggraph.nn.chosen_dots import chosen_dots
+from dialoggraph.nn.kernels.chosen_dots import chosen_dots
 
 
 @given(st.integers(1, 5), st.integers(1, 9), st.integers(1, 6))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import dialoggraph as dg
-from dialoggraph.data import pool as pools
+from dialoggraph.data.images import pool as pools
 from dialoggraph.nn import retrieval
 
 

@@ -6,9 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialoggraph.nn.cells import Cells
-from dialoggraph.nn.decoder import Decoder
-from dialoggraph.nn.search import Search
+from dialoggraph.nn.generation.cells import Cells
+from dialoggraph.nn.generation.decoder import Decoder
+from dialoggraph.nn.generation.search import Search
 
 WORDS, LONGEST, SIZE = (2, 3, 4), 3, 6
 TEXTS = [text for length in range(1, LONGEST + 1) for text in itertools.product(WORDS, repeat=length)]

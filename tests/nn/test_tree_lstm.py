@@ -4,12 +4,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialoggraph.data import text_table
 from dialoggraph.data.ragged import Ragged, pointers
-from dialoggraph.data.text_table import TextTable
-from dialoggraph.nn.dropout import Dropout
-from dialoggraph.nn.lstm_methods import by_packing, by_tree, time_methods
-from dialoggraph.nn.text_encoder import TextEncoder
+from dialoggraph.data.text import text_table
+from dialoggraph.data.text.text_table import TextTable
+from dialoggraph.nn.kernels.dropout import Dropout
+from dialoggraph.nn.text.lstm_methods import by_packing, by_tree, time_methods
+from dialoggraph.nn.text.text_encoder import TextEncoder
 
 sequences = st.lists(st.lists(st.integers(1, 4), min_size=1, max_size=6), min_size=1, max_size=25)
 

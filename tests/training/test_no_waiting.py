@@ -12,8 +12,8 @@ from dialoggraph.processes import Processes
 from dialoggraph.training import trainer as trainers
 from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
 from dialoggraph.training.presets import PRESETS
-from dialoggraph.training.resolving import resolve
-from dialoggraph.training.schedule import Share
+from dialoggraph.training.sampler import Share
+from dialoggraph.workflows.configuration import resolve
 from dialoggraph.workflows.objectives import objective_for
 from tests.samples import TINY, random_features, random_records, untrained, write_json
 

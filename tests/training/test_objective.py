@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 
 import dialoggraph as dg
-from dialoggraph.data.pronouns import rewrite_with_pronouns
-from dialoggraph.training.ranking import RankingObjective
-from dialoggraph.training.schedule import Schedule, Share
-from dialoggraph.training.settings import TrainingSettings
+from dialoggraph.data.text.pronouns import rewrite_with_pronouns
+from dialoggraph.training.objectives.ranking import RankingObjective
+from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.sampler import Sampler, Share
 from tests.samples import TINY, random_records, untrained, whole_batch, write_json
 
 
@@ -18,7 +18,7 @@ def everything(corpus, step=0):
 
 
 def test_each_epoch_has_every_dialog_once_in_a_new_order():
-    schedule = Schedule(np.arange(10, 21), batch_size=4, seed=0)
+    schedule = Sampler(np.arange(10, 21), batch_size=4, seed=0)
     epochs = [np.concatenate([s.dialogs for s in schedule.shares(range(n, n + 3), 2, range(2))]) for n in (0, 3)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(10, 21))
     assert epochs[0].tolist() != epochs[1].tolist()
@@ -45,7 +45,7 @@ def test_losses_are_cross_entropies_with_the_truth_and_with_relevance(tmp_path):
 
 def test_sampling_negatives_does_not_move_the_best_scores(monkeypatch):
     """Half of all truths are "yes", so the loss must be flat where "yes" gets half of the probability."""
-    monkeypatch.setattr("dialoggraph.training.ranking_batches.COMMON", 0.9)
+    monkeypatch.setattr("dialoggraph.training.objectives.ranking_batches.COMMON", 0.9)
     answers = ("yes" if number % 2 else f"rare {number}" for number in range(1000))
     corpus = dg.read_dialogs(dg.Dialog("a bus", [("is it red", answer)]) for answer in answers)
     corpus = dg.build_candidates(corpus)

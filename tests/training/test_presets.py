@@ -1,7 +1,7 @@
 import pytest
 
 import dialoggraph as dg
-from dialoggraph.training.resolving import resolve
+from dialoggraph.workflows.configuration import resolve
 
 
 def test_the_paper_preset_has_the_papers_sizes():

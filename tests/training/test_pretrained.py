@@ -6,10 +6,10 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.hardware import Hardware
-from dialoggraph.nn.sentence_encoder import SentenceEncoder
-from dialoggraph.training.ranking import RankingObjective
-from dialoggraph.training.schedule import Share
-from dialoggraph.training.settings import TrainingSettings
+from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
+from dialoggraph.training.objectives.ranking import RankingObjective
+from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.sampler import Share
 from tests.samples import TINY, WORDS, random_records, untrained, whole_batch, write_json
 
 ASK = dg.Dialog("a dog"), "is it big", ["an okapi", "a okapi", "a gnu"]
@@ -21,7 +21,7 @@ def corpus(tmp_path):
 
 
 def test_cached_vectors_give_the_encoders_scores_and_are_computed_once(tiny_bert, corpus, monkeypatch):
-    monkeypatch.setattr("dialoggraph.models.sentence_cache.CACHED_FROM_TEXTS", 1)
+    monkeypatch.setattr("dialoggraph.nn.text.sentence_cache.CACHED_FROM_TEXTS", 1)
     model = untrained("pretrained", images=False, pretrained=tiny_bert)
     expected = model(whole_batch(model, corpus, None)).scores
     for _ in range(2):

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from dialoggraph.data.image_ids import find_images
+from dialoggraph.data.images.image_ids import find_images
 from dialoggraph.errors import InputError
 from dialoggraph.vision import load_extractor
 

@@ -8,7 +8,7 @@ from torchvision.models import VGG19_Weights
 from torchvision.transforms.functional import to_tensor
 
 import dialoggraph as dg
-from dialoggraph.data.scenes import COLORS, make_scenes
+from dialoggraph.data.synthetic.scenes import COLORS, make_scenes
 from dialoggraph.viz.report import places
 
 PIXELS = [[[0, 0, 100, 50], [100, 25, 200, 100]]]

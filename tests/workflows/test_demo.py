@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dialoggraph.data.scenes import COLORS, PLACES, make_scenes
+from dialoggraph.data.synthetic.scenes import COLORS, PLACES, make_scenes
 from dialoggraph.workflows.demo import TRAIN_SCENES
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from dialoggraph.data.features import Features
+from dialoggraph.data.images.features import Features
 from dialoggraph.errors import InputError
 from dialoggraph.vision import load_extractor
 from dialoggraph.vision.names import BackboneName

@@ -1,0 +1,1 @@
+"""Photos and image features, looked up by id."""

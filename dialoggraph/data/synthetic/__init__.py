@@ -1,0 +1,1 @@
+"""Generated scenes with dialogs, for the demo and the tests."""

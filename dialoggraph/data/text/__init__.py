@@ -1,0 +1,1 @@
+"""From texts to words, token ids and prefix trees."""

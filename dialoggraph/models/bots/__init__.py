@@ -1,0 +1,1 @@
+"""The recurrent bots, which write their own questions and answers."""

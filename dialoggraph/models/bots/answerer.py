@@ -1,0 +1,157 @@
+"""The A-Bot of Das et al. 2017, which writes its answers word by word."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from dialoggraph.data.collate import Collator, moved
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.dialog import Dialog
+from dialoggraph.data.images.features import Features
+from dialoggraph.data.io.records import Round
+from dialoggraph.data.ragged import Ragged, in_runs
+from dialoggraph.data.rounds import Edges
+from dialoggraph.data.text.tokenizer import PAD, Tokenizer
+from dialoggraph.data.turns import Turns
+from dialoggraph.game.conversation import Conversation
+from dialoggraph.hardware import Hardware
+from dialoggraph.models.base import Stored
+from dialoggraph.models.ranker import Prediction, Ranker, Scored, checked_question, one_round
+from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.nn.generation.cells import Cells, State
+from dialoggraph.nn.generation.decoder import Decoder
+from dialoggraph.nn.generation.dialog_encoders import TextLSTM
+from dialoggraph.nn.generation.projections import Projection, WordEmbedding
+from dialoggraph.nn.generation.search import BEAM_WIDTH, Decoding, Search
+from dialoggraph.nn.image_scale import ImageScale
+
+CANDIDATES_AT_ONCE = 20_000
+# Beyond this, the softmax over the vocabulary no longer fits the CPU's cache.
+LOGITS_AT_ONCE = 2**22
+
+
+class Answerer(Stored, Ranker):
+    """A dialog LSTM steps once for each round, on the last fact, the question and the image; a decoder goes on.
+
+    The first fact is the caption, and each later one a QA pair. The three inputs reach the dialog LSTM as separate
+    ``*_gates`` that add up, so that many questions can meet many images cheaply. For the question task there is no
+    question to read, and the decoder writes it.
+    """
+
+    def __init__(self, settings: ModelSettings, tokenizer: Tokenizer, image_input: ImageInput | None = None) -> None:
+        super().__init__()
+        self.settings, self.tokenizer, self.image_input = settings, tokenizer, image_input
+        s, size, self.task = settings, settings.hidden_size, settings.ranked
+        self.words = WordEmbedding(len(tokenizer), s.word_size, s.word_dropout)
+        self.facts, self.fact = TextLSTM(s.word_size, size, s.layers), Projection(size, 4 * size, bias=False)
+        if self.task == "answer":
+            self.questions, self.question = (
+                TextLSTM(s.word_size, size, s.layers),
+                Projection(size, 4 * size, bias=False),
+            )
+        if image_input is not None:
+            self.scale = ImageScale(image_input.width)
+            self.image = nn.Sequential(
+                nn.Dropout(s.dropout), nn.Linear(image_input.width, size), Projection(size, 4 * size, bias=False)
+            )
+        self.dialog = Cells(size, s.layers)
+        self.decoder = Decoder(len(tokenizer), s.word_size, size, s.layers, s.dropout)
+
+    def fact_gates(self, tokens: Tensor) -> Tensor:
+        return self.fact(self.facts(self.words, tokens))
+
+    def question_gates(self, tokens: Tensor) -> Tensor:
+        return self.question(self.questions(self.words, tokens))
+
+    def image_gates(self, images: Tensor) -> Tensor:
+        """``[N, 4H]`` from unit vectors ``[N, C]``, which a text-only model ignores."""
+        if self.image_input is None:
+            return self.fact.weight.new_zeros(len(images), 1)
+        return self.image(self.scale.standardise(images))
+
+    def blank(self, count: int) -> State:
+        return self.dialog.start(self.fact.weight.new_zeros(count, self.dialog.size))
+
+    def forward(self, turns: Turns, images: Tensor) -> Tensor:
+        """``[G, T, H]``: the context of each round's answer, or of its question."""
+        gates = torch.cat([self.fact_gates(turns.caption).unsqueeze(1), self.fact_gates(turns.pairs)[:, :-1]], dim=1)
+        gates = gates + self.image_gates(images).unsqueeze(1)
+        if self.task == "answer":
+            gates = gates + self.question_gates(turns.question)
+        state, contexts = self.blank(len(gates)), []
+        for round_gates in gates.unbind(1):
+            state = self.dialog(round_gates, state)
+            contexts.append(self.dialog.output(state))
+        return torch.stack(contexts, dim=1)
+
+    def log_p(self, contexts: Tensor, turns: Turns, speaking: Tensor | None = None) -> Tensor:
+        """``[G, T]``: of each round's answer, or question."""
+        return self.decoder.of_rounds(contexts, turns.answer if self.task == "answer" else turns.question, speaking)
+
+    def collator(self, corpus: Corpus, features: Features | None = None) -> Collator:
+        return Collator(corpus, self.tokenizer, self.checked_features(features, corpus.source))
+
+    def score_rounds(
+        self,
+        corpus: Corpus,
+        rounds: np.ndarray,
+        features: Features | None = None,
+        hardware: Hardware | None = None,
+        edges: Edges = "query",
+        cut: np.ndarray | None = None,
+    ) -> Scored:
+        """A candidate's score is its log-likelihood."""
+        collator, options = self.collator(corpus, features), corpus.candidates(self.task).options
+        parts = []
+        with self.evaluating(hardware):
+            at_once = max(1, LOGITS_AT_ONCE // len(self.tokenizer)) if self.device.type == "cpu" else CANDIDATES_AT_ONCE
+            runs = in_runs(rounds, options.lengths[rounds] + 10, CANDIDATES_AT_ONCE)
+            for run in tqdm(runs, "scoring", unit="batch", leave=False, disable=None, delay=1):
+                candidates = options.take(run)
+                tokens, which = collator.tokens(candidates.values).padded(PAD, 1), candidates.row_of_value
+                texts, rows = (torch.from_numpy(array).to(self.device).split(at_once) for array in (tokens, which))
+                contexts = self._contexts(collator, run)
+                log_p = [self._scores(contexts, *part) for part in zip(texts, rows, strict=True)]
+                parts.append(Ragged(torch.cat(log_p).cpu().numpy(), candidates.ptr))
+        return Scored.alone(Ragged.join(parts))
+
+    def answer(
+        self,
+        dialog: Dialog,
+        question: str,
+        candidates: Sequence[str] | None = None,
+        image: Any = None,
+        strategy: Decoding = "beam",
+        beam_width: int = BEAM_WIDTH,
+    ) -> Prediction:
+        """Rank the candidates or, without any, the answers that the search finds."""
+        if candidates is not None:
+            return super().answer(dialog, question, candidates, image)
+        search = Search.named(strategy, beam_width)
+        self.check_task("answer")
+        collator = self.collator(one_round(dialog, Round(checked_question(question))), self.features_of(image))
+        with self.evaluating():
+            tokens, log_p = search(self.decoder, self._contexts(collator, np.array([len(dialog.history)])))
+        real = log_p[0].isfinite()
+        texts = [self.tokenizer.decode(text) for text in tokens[0, real].tolist()]
+        return Prediction(texts, softmax(log_p[0, real].cpu().numpy().astype(float)), None)
+
+    def converse(self, caption: str, candidates: Sequence[str] | None = None, image: Any = None) -> Conversation:
+        """Start a live dialog; without ``candidates`` its answers are free."""
+        return Conversation(self, caption, candidates, image)
+
+    def _scores(self, contexts: Tensor, texts: Tensor, rows: Tensor) -> Tensor:
+        used, which = rows.unique(return_inverse=True)
+        return self.decoder(contexts[used], texts, which).sum(dim=1)
+
+    def _contexts(self, collator: Collator, rounds: np.ndarray) -> Tensor:
+        corpus = collator.corpus
+        dialogs, row = np.unique(corpus.dialog_of[rounds], return_inverse=True)
+        turns = Turns.of(collator, dialogs, corpus.position[rounds].max() + 1)
+        contexts = self(moved(turns, self.device), collator.image_vectors(dialogs).to(self.device))
+        return contexts[row, corpus.position[rounds]]

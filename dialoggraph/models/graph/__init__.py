@@ -1,0 +1,1 @@
+"""The models that read each round as a graph."""

@@ -1,0 +1,98 @@
+"""GuessWhich with the image as the unobserved node."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dialoggraph.data.collate import Collator, RoundBatch
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.ragged import in_runs
+from dialoggraph.data.rounds import guess_graphs
+from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.text.tokenizer import Tokenizer
+from dialoggraph.errors import InputError
+from dialoggraph.hardware import Hardware
+from dialoggraph.models.base import pretrained_for
+from dialoggraph.models.graph.network import Network
+from dialoggraph.models.guesser import Guess, Guesser, need_features
+from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.models.structure import Node, Structure
+from dialoggraph.nn.aligned_sum import AlignedSum
+from dialoggraph.nn.image_scale import ImageScale
+from dialoggraph.nn.text.sentence_cache import sentence_vectors
+from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
+from dialoggraph.vision.names import same_backbone
+
+NODES_AT_ONCE = 8192
+MATCHING = "set `pretrained` to the model that made the features, or use the preset plus"
+
+
+class GraphGuesser(Guesser):
+    """A text-only `Network` infers the image node from the caption and QA nodes, and a head maps it to a guess.
+
+    The head is linear, or an `AlignedSum` if the pretrained encoder is one that matches images.
+    """
+
+    def __init__(
+        self,
+        settings: ModelSettings,
+        tokenizer: Tokenizer,
+        image_input: ImageInput | None = None,
+        sentence_encoder: SentenceEncoder | None = None,
+    ) -> None:
+        super().__init__()
+        self.settings, self.tokenizer, self.image_input = settings, tokenizer, need_features(image_input)
+        encoder, width = sentence_encoder or pretrained_for(settings), self.image_input.width
+        self.network = Network(settings, len(tokenizer), None, encoder)
+        self.aligned = None
+        if encoder is not None and encoder.matches_images:
+            if encoder.size != width:
+                raise InputError(f"the features are {width} wide, and {settings.pretrained} {encoder.size}: {MATCHING}")
+            self.aligned = AlignedSum(width, settings.hidden_size, settings.dropout)
+        else:
+            self.head, self.scale = nn.Linear(settings.hidden_size, width), ImageScale(width)
+
+    def check_extractor(self) -> None:
+        """Refuse features of the right width from another model. A folder's name does not tell which it holds."""
+        made_by, name = self.image_input.extractor, str(self.settings.pretrained)
+        if self.aligned is not None and made_by and not Path(name).is_dir() and not same_backbone(made_by, name):
+            raise InputError(f"the features come from {made_by}, but the text encoder from {name}: {MATCHING}")
+
+    def forward(self, batch: RoundBatch) -> tuple[Tensor, Tensor]:
+        """The guesses ``[B, C]``, and the edge weights ``[EM steps, E]``."""
+        graph = self.network.encode(batch)
+        inferred = self.network.infer(graph)
+        if self.aligned is None:
+            return self.scale.spread * self.head(inferred.state).float(), inferred.alpha
+        assert batch.texts.sentence_vectors is not None
+        return self.aligned(graph, inferred, batch.texts.sentence_vectors[graph.text_row]).float(), inferred.alpha
+
+    def collator(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Collator:
+        encoder = self.pretrained_encoder
+        collator = Collator(corpus, self.tokenizer, spelled=encoder is not None)
+        if encoder is not None:
+            collator.sentence_vectors = sentence_vectors(encoder, corpus, Passages(corpus).observed(dialogs), hardware)
+        return collator
+
+    def fit_scales(self, images: Tensor, collator: Collator) -> None:
+        if self.aligned is None:
+            self.scale.fit(images)
+            return
+        corpus, known = collator.corpus, collator.sentence_vectors
+        assert known is not None
+        rows = known.row[Passages(corpus).observed(corpus.by_image)]
+        self.aligned.fit(images, *(torch.from_numpy(known.vectors[part]) for part in np.split(rows, [len(corpus)])))
+
+    def guesses(self, collator: Collator, dialogs: np.ndarray) -> Tensor:
+        dialog, pairs = collator.corpus.stages_of(dialogs)
+        runs = in_runs(np.arange(len(dialog)), pairs + 2, NODES_AT_ONCE)
+        batches = (collator(guess_graphs(collator.corpus, dialog[run], pairs[run])) for run in runs)
+        return torch.cat([self(batch.to(self.device))[0] for batch in batches])
+
+    def _structure(self, collator: Collator, guess: Guess) -> Structure:
+        corpus = collator.corpus
+        batch = collator(guess_graphs(corpus, np.zeros(1, int), corpus.answered, edges="all"))
+        weights = self(batch.to(self.device))[1].T.cpu().numpy()
+        return Structure.around(Node("I", "(the image)"), guess.dialog, weights, f"image {guess.best}")

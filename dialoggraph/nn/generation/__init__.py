@@ -1,0 +1,1 @@
+"""The recurrent layers with which the bots read and write texts."""

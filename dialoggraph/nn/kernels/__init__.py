@@ -1,0 +1,1 @@
+"""Faster forms of common tensor operations."""

@@ -1,0 +1,60 @@
+"""Large CPU buffers that are used again at the next training step.
+
+The system hands out fresh memory one page fault at a time, which took a third of a step.
+"""
+
+import math
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_FROM_BYTES = 2**22
+_HEADROOM = 1.15
+
+
+class BufferPool:
+    """A buffer comes back once the last tensor that views it is gone."""
+
+    def __init__(self) -> None:
+        self._spare: list[np.ndarray] = []
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
+
+    def release(self) -> None:
+        self._spare.clear()
+
+    def take(self, size: int) -> Tensor:
+        """``size`` bytes."""
+        self._spare.sort(key=len)
+        row = sum(len(buffer) < size for buffer in self._spare)
+        if row < len(self._spare) and len(self._spare[row]) < 2 * size:
+            buffer = self._spare.pop(row)
+        else:
+            if self._spare:  # or buffers of outgrown sizes would pile up
+                self._spare.pop(max(row - 1, 0))
+            buffer = torch.empty(int(size * _HEADROOM), dtype=torch.uint8).numpy()
+        part = buffer[:size]
+        weakref.finalize(part, self._spare.append, buffer)
+        return torch.from_numpy(part)
+
+
+_active: ContextVar[BufferPool | None] = ContextVar("buffer_pool", default=None)
+
+
+def empty(like: Tensor, *shape: int) -> Tensor:
+    """``like.new_empty(shape)``, from the active `BufferPool` if there is one."""
+    buffer_pool, size = _active.get(), math.prod(shape) * like.element_size()
+    if buffer_pool is None or not like.is_cpu or size < _FROM_BYTES:
+        return like.new_empty(shape)
+    return buffer_pool.take(size).view(like.dtype).view(shape)

@@ -1,0 +1,137 @@
+"""An LSTM layer over a prefix tree: one step for each distinct prefix, one recurrent product for each parent.
+
+The backward pass is written out so that each block's gates are used while they are still in the CPU's cache.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from dialoggraph.data.text.text_table import Block, PrefixTree
+from dialoggraph.nn.kernels.buffer_pool import empty
+from dialoggraph.nn.kernels.dropout import dropout_mask
+from dialoggraph.nn.kernels.matmul import linear, outer_sum
+
+_aten = torch.ops.aten
+
+
+def tree_lstm(
+    x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Tensor, *, by_word: bool, dropout: float = 0.0
+) -> Tensor:
+    """The hidden state ``[N, H]`` of each tree node, with the weights and equations of `torch.nn.LSTM`.
+
+    ``x`` has a row for each node or, with ``by_word``, for each of ``tree.words``. Under autocast the layer
+    computes in the autocast type, and sums its weights' gradients in fp32. ``dropout`` applies to an ``x`` by node.
+    """
+    device = x.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+    with torch.autocast(device, enabled=False):
+        return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, dropout, torch.is_grad_enabled())
+
+
+def _masked(values: Tensor, mask: Tensor) -> Tensor:
+    return values * mask if mask.size(1) else values
+
+
+def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
+    # Unlike index_add_, embedding_bag sums bf16 in fp32.
+    rows = torch.arange(len(values), device=values.device)
+    return F.embedding_bag(rows, values, tree.first_child[block.first : block.last], mode="sum")
+
+
+class _TreeLSTM(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        w_ih: Tensor,
+        w_hh: Tensor,
+        bias: Tensor,
+        tree: PrefixTree,
+        by_word: bool,
+        dropout: float,
+        keep: bool,
+    ) -> Tensor:
+        ctx.tree, ctx.by_word, ctx.sum_type = tree, by_word, w_hh.dtype
+        w_ih, w_hh, bias = w_ih.to(x.dtype), w_hh.to(x.dtype), bias.to(x.dtype)
+        size = w_hh.size(1)
+        word_gates = linear(x, w_ih, bias) if by_word else x
+        h, c = (empty(x, len(tree.word), size) for _ in range(2))
+        # Without a backward pass, all blocks share one place.
+        kept_rows = len(h) if keep else max(block.stop - block.start for block in tree.blocks)
+        all_gates, all_squashed, masks = (empty(x, kept_rows, n) for n in (4 * size, size, x.size(1) if dropout else 0))
+        for start, stop, first, last in tree.blocks:
+            rows, parents, parent = slice(start, stop), tree.parents[first:last], tree.parent[start:stop]
+            own = rows if keep else slice(stop - start)
+            gates, squashed, mask = all_gates[own], all_squashed[own], masks[own]
+            if dropout:
+                mask.copy_(dropout_mask(mask, dropout))
+            if by_word:
+                inputs = torch.index_select(word_gates, 0, tree.word[rows], out=gates)
+            else:
+                inputs = linear(_masked(x[rows], mask), w_ih, bias)
+            if last > first:
+                recurrent = linear(h.index_select(0, parents), w_hh)
+                torch.add(
+                    inputs, recurrent if len(parents) == len(parent) else recurrent.index_select(0, parent), out=gates
+                )
+            else:
+                gates.copy_(inputs)
+            i, f, g, o = gates.split(size, dim=1)
+            # tanh is slow on strided rows, and one sigmoid over all four gates beats three apart.
+            candidate = squashed.copy_(g).tanh_()
+            gates.sigmoid_()
+            g.copy_(candidate)
+            torch.mul(i, candidate, out=c[rows])
+            if last > first:
+                c[rows].addcmul_(f, c.index_select(0, parents[parent]))
+            torch.mul(o, torch.tanh(c[rows], out=squashed), out=h[rows])
+        ctx.save_for_backward(x, w_ih, w_hh, h, c, all_gates, all_squashed, masks)
+        return h
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
+        x, w_ih, w_hh, h, c, all_gates, all_squashed, masks = ctx.saved_tensors
+        tree, size = ctx.tree, w_hh.size(1)
+        d_h, d_c, d_x = empty(h, *h.shape).copy_(d_output), empty(c, *c.shape).zero_(), empty(x, *x.shape)
+        d_w_ih, d_w_hh = (w.new_zeros(w.T.shape, dtype=ctx.sum_type) for w in (w_ih, w_hh))
+        d_bias = d_w_hh.new_zeros(4 * size)
+        d_word_gates = empty(d_w_hh, len(x) if ctx.by_word else 0, 4 * size).zero_()
+
+        def through_input(d_gates: Tensor, rows: slice) -> None:
+            d_x[rows] = _masked(linear(d_gates, w_ih.T), masks[rows])
+            d_w_ih.add_(outer_sum(_masked(x[rows], masks[rows]), d_gates))
+            d_bias.add_(d_gates.sum(dim=0))
+
+        for block in reversed(tree.blocks):
+            rows, parents = slice(block.start, block.stop), tree.parents[block.first : block.last]
+            gates, squashed = all_gates[rows], all_squashed[rows]
+            i, f, g, o = gates.split(size, dim=1)
+            d_cell = _aten.tanh_backward(d_h[rows] * o, squashed).add_(d_c[rows])
+            d_gates = torch.empty_like(gates)
+            d_i, d_f, d_g, d_o = d_gates.split(size, dim=1)
+            torch.mul(d_cell, g, out=d_i)
+            torch.mul(d_h[rows], squashed, out=d_o)
+            d_g.zero_()
+            if len(parents):
+                torch.mul(d_cell, c.index_select(0, parents[tree.parent[rows]]), out=d_f)
+            else:
+                d_f.zero_()
+            d_gates.mul_(gates).addcmul_(d_gates, gates, value=-1)  # the sigmoid's slope, s (1 - s)
+            _aten.tanh_backward(d_cell * i, g, grad_input=d_g)
+            if len(parents):
+                d_recurrent = d_gates if len(parents) == len(gates) else _sum_by_parent(d_gates, tree, block)
+                d_c.index_add_(0, parents, _sum_by_parent(d_cell.mul_(f), tree, block))
+                d_h.index_add_(0, parents, linear(d_recurrent, w_hh.T))
+                d_w_hh.add_(outer_sum(h.index_select(0, parents), d_recurrent))
+            if ctx.by_word:
+                d_word_gates.index_add_(0, tree.word[rows], d_gates.to(ctx.sum_type))
+            else:
+                through_input(d_gates, rows)
+        if ctx.by_word:
+            through_input(d_word_gates.to(x.dtype), slice(None))
+        return d_x, d_w_ih.T, d_w_hh.T, d_bias, None, None, None, None
