@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Node:
-    """A node's short ``label`` ("C", "QA2", "Q3") and its text. Only a QA pair has an ``answer``."""
+    """One line of a dialog.
+
+    Attributes:
+        label: a short name, such as "C" for the caption, "QA2" for a pair or "Q3" for the query.
+        text: the caption or the question.
+        answer: the answer, which only a QA pair has.
+    """
 
     label: str
     text: str
@@ -29,8 +36,8 @@ class Node:
 class Structure:
     """Edge weights between the nodes of a dialog, in one of two views.
 
-    In the view of one round, the nodes are the caption, the earlier QA pairs and last the query, with a
-    weight between every two of them. Only the edges into the query affect the answer.
+    In the view of one round, the nodes are the caption, the earlier QA pairs and last the query. Only the edges
+    into the query affect the answer; the other rows hold what the same link function gives the other pairs.
     In the view of a whole dialog, node t is round t, and row t holds that round's edges into its query.
 
     Attributes:
@@ -39,45 +46,108 @@ class Structure:
             to 0 for a node that no edge enters.
         query: the unobserved node in the view of one round; ``None`` in the view of a whole dialog.
         prediction: the best candidate for the query, where there is one.
+        read_as: the question as the model read it, if the model rewrites questions.
+        earlier: what `with_earlier` was given. Read its result from `used_weights`.
     """
 
     nodes: Sequence[Node]
     weights: np.ndarray
     query: int | None
     prediction: str | None = None
+    read_as: str | None = None
+    earlier: Callable[[], Sequence[np.ndarray]] | None = field(default=None, repr=False)
 
     @classmethod
-    def of_round(cls, dialog: Dialog, question: str | None, weights: np.ndarray, prediction: str) -> Structure:
-        query = Node(f"Q{len(dialog.history) + 1}", "(the next question)" if question is None else question)
-        return cls.around(query, dialog, weights, prediction)
+    def of_round(
+        cls,
+        dialog: Dialog,
+        question: str | None,
+        weights: np.ndarray,
+        prediction: str | None = None,
+        read_as: str | None = None,
+    ) -> Structure:
+        """The view of the round that follows a dialog.
+
+        Args:
+            dialog: what was said before the round.
+            question: the round's question, or ``None`` if the question is what is predicted.
+            weights: the edges, as `around` takes them.
+            prediction: the best candidate.
+            read_as: the question as the model read it.
+        """
+        return replace(cls.around(query_node(dialog, question), dialog, weights, prediction), read_as=read_as)
 
     @classmethod
-    def around(cls, query: Node, dialog: Dialog, weights: np.ndarray, prediction: str) -> Structure:
-        """``weights`` is ``[edges, EM steps]`` for all pairs, by target and then source."""
+    def around(cls, query: Node, dialog: Dialog, weights: np.ndarray, prediction: str | None = None) -> Structure:
+        """The view of any unobserved node after a dialog, which makes N nodes in all.
+
+        Args:
+            query: the unobserved node.
+            dialog: the observed nodes.
+            weights: ``[N * (N - 1), EM steps]`` for all pairs, by target and then by source, or
+                ``[N - 1, EM steps]`` for the edges into the query alone.
+            prediction: what was inferred for the query.
+        """
         count = len(dialog.history) + 2
-        matrices = np.zeros((weights.shape[1], count, count), weights.dtype)
-        matrices[:, ~np.eye(count, dtype=bool)] = weights.T
+        if len(weights) == count - 1:
+            matrices = _into_rounds([weights], count)
+        else:
+            matrices = np.zeros((weights.shape[1], count, count), weights.dtype)
+            matrices[:, ~np.eye(count, dtype=bool)] = weights.T
         return cls([*observed_nodes(dialog), query], matrices, count - 1, prediction)
 
     @classmethod
     def of_dialog(cls, dialog: Dialog, question: str | None, weights: Sequence[np.ndarray]) -> Structure:
-        """``weights`` holds each round's ``[edges into its query, EM steps]``. ``question`` is an unanswered last."""
+        """The view of a whole dialog.
+
+        Args:
+            dialog: the caption and the answered rounds.
+            question: a last question that has no answer yet, if there is one.
+            weights: for each round t (from 1), the ``[t, EM steps]`` edges into its query. Rounds may be missing.
+        """
         nodes = observed_nodes(dialog)
         if question is not None:
-            nodes.append(Node(f"Q{len(nodes)}", question))
-        matrices = np.zeros((weights[0].shape[1], len(nodes), len(nodes)), weights[0].dtype)
-        for incoming in weights:
-            matrices[:, len(incoming), : len(incoming)] = incoming.T
-        return cls(nodes, matrices, None)
+            nodes.append(query_node(dialog, question))
+        return cls(nodes, _into_rounds(weights, len(nodes)), None)
+
+    def with_earlier(self, earlier: Callable[[], Sequence[np.ndarray]]) -> Structure:
+        """A copy of one round's view that also knows the edges of the earlier rounds' own predictions.
+
+        Args:
+            earlier: returns them as `of_dialog` takes them. It is called only when they are first needed, so that
+                a prediction that is never drawn does not pay for them.
+        """
+        return replace(self, earlier=earlier)
+
+    @cached_property
+    def used_weights(self) -> np.ndarray:
+        """``[EM steps, N, N]``: only the edges that fed a prediction.
+
+        The query's row is as in `weights`. The row of an earlier round holds the edges into that round's own query,
+        or zeros if they are not known.
+        """
+        if self.query is None:
+            return self.weights
+        rounds = () if self.earlier is None else self.earlier()
+        used = _into_rounds(rounds, len(self.nodes)) if len(rounds) else np.zeros_like(self.weights)
+        used[:, self.query] = self.weights[:, self.query]
+        return used
 
     def matrix(self, step: int | None = None) -> np.ndarray:
-        """``[N, N]`` weights at one EM step (from 0), or their mean over the steps."""
+        """The ``[N, N]`` weights; row i and column j hold the edge from j into i.
+
+        Args:
+            step: an EM step, counted from 0. By default the result is the mean over the steps.
+        """
         return self.weights.mean(axis=0) if step is None else self.weights[step]
 
     def to_networkx(self, step: int | None = None) -> nx.DiGraph:
         """A directed graph on nodes 0..N-1.
 
         Nodes carry ``label``, ``text`` and ``observed``; edges carry ``weight`` and ``affects_answer``.
+
+        Args:
+            step: an EM step, counted from 0. By default the weights are the mean over the steps.
         """
         import networkx as nx
 
@@ -91,6 +161,10 @@ class Structure:
             graph.add_edge(source, target, weight=float(weights[target, source]), affects_answer=affects_answer)
         return graph
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy keeps the earlier rounds' edges, and not the model that computes them.
+        return vars(self) | {"used_weights": self.used_weights, "earlier": None}
+
     def _repr_png_(self) -> bytes:
         """A notebook shows the plot. Imported here, so that a model loads no matplotlib."""
         from dialoggraph.viz import plot_structure
@@ -101,3 +175,16 @@ class Structure:
 def observed_nodes(dialog: Dialog) -> list[Node]:
     """The caption and the QA pairs."""
     return [Node("C", dialog.caption), *(Node(f"QA{k}", *pair) for k, pair in enumerate(dialog.history, 1))]
+
+
+def query_node(dialog: Dialog, question: str | None) -> Node:
+    """The unobserved node of the round after ``dialog``. Without a ``question``, that is what is predicted."""
+    return Node(f"Q{len(dialog.history) + 1}", "(the next question)" if question is None else question)
+
+
+def _into_rounds(rounds: Sequence[np.ndarray], nodes: int) -> np.ndarray:
+    """Round t has t edges, which tells its row."""
+    matrices = np.zeros((rounds[0].shape[1], nodes, nodes), rounds[0].dtype)
+    for incoming in rounds:
+        matrices[:, len(incoming), : len(incoming)] = incoming.T
+    return matrices
