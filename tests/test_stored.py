@@ -13,7 +13,7 @@ from tests.stored.scoring import scores, train
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
-RUNS = json.loads((STORED / "v1/runs/runs.json").read_text())
+RUNS = json.loads((STORED / "v1/interrupted/runs.json").read_text())
 DIALOG = dg.Dialog("A dog isn't on 2 buses", [("Is the dog big?", "yes, it's big"), ("any cats", "no")])
 IMAGE = np.sin(np.arange(18)).reshape(3, 6)
 
@@ -37,21 +37,21 @@ def test_a_stored_checkpoint_resumes(tmp_path, caplog):
 @pytest.mark.parametrize("name", RUNS)
 def test_every_kind_scores_the_same_and_survives_saving(name, tmp_path):
     task = RUNS[name]["arguments"].get("task")
-    model = dg.load(STORED / "v1/runs" / name, device="cpu")
+    model = dg.load(STORED / "v1/interrupted" / name, device="cpu")
     np.testing.assert_allclose(scores(model, task), RUNS[name]["stopped"], atol=1e-5)
     model.save(tmp_path / "copy")
     assert scores(dg.load(tmp_path / "copy", device="cpu"), task) == scores(model, task)
 
 
 def test_a_games_answerer_scores_the_same():
-    answerer = dg.load(STORED / "v1/runs/game/answerer", device="cpu")
+    answerer = dg.load(STORED / "v1/interrupted/game/answerer", device="cpu")
     np.testing.assert_allclose(scores(answerer, "answer"), RUNS["game"]["answerer"], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", RUNS)
 def test_every_kind_resumes_to_the_same_result(name, tmp_path, monkeypatch):
     run, task = RUNS[name], RUNS[name]["arguments"].get("task")
-    monkeypatch.chdir(shutil.copytree(STORED / "v1/runs", tmp_path / "runs"))
+    monkeypatch.chdir(shutil.copytree(STORED / "v1/interrupted", tmp_path / "runs"))
     model = train(name, run, resume=True)
     metrics = pd.read_csv(f"{name}/metrics.csv")
     assert metrics.step.tolist() == [3, 6]

@@ -1,4 +1,4 @@
-"""How v1/runs was made. It needs release 0.2.0, and is never run again: see README.md."""
+"""How v1/interrupted was made. It needs release 0.2.0, and is never run again: see README.md."""
 
 import json
 import os
@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 import torch
 import transformers
-from scoring import FEATURES, scores, train
 
 import dialoggraph as dg
+from tests.stored.scoring import FEATURES, scores, train
 
 WORDS = "is it a dog red no yes café cafe año ano -5 5 東京 собака ガラス".split()
 SIZES = {"small": True, "word_size": 4, "hidden_size": 4, "min_count": 1}
@@ -71,30 +71,35 @@ def write_backbones():
     transformers.AutoTokenizer.from_pretrained("bert").save_pretrained("siglip")
 
 
-folder = Path(__file__).parent / "v1/runs"
-folder.mkdir()
-os.chdir(folder)
-write("options.json", dialogs(WORDS, options=True))
-write("no_options.json", dialogs(WORDS, options=False))
-write("new_words.json", dialogs([*WORDS, "okapi", "gnu"], options=True))
-write("dense.json", [{"image_id": image, "round_id": 2, "gt_relevance": [1, 0, 0.5, 0]} for image in FEATURES])
-write_backbones()
+def main():
+    folder = Path(__file__).parent / "v1/interrupted"
+    folder.mkdir()
+    os.chdir(folder)
+    write("options.json", dialogs(WORDS, options=True))
+    write("no_options.json", dialogs(WORDS, options=False))
+    write("new_words.json", dialogs([*WORDS, "okapi", "gnu"], options=True))
+    write("dense.json", [{"image_id": image, "round_id": 2, "gt_relevance": [1, 0, 0.5, 0]} for image in FEATURES])
+    write_backbones()
 
-runs = {}
-for name, arguments in (FRESH | CONTINUED).items():
-    run = runs[name] = {
-        "dialogs": "new_words.json" if name == "dense" else f"{'no_' * (name in WITHOUT_OPTIONS)}options.json",
-        "text_only": name == "text-only",
-        "arguments": arguments | (SIZES if name in FRESH else {}) | STEPS,
-    }
-    train(name, run, max_steps=4)
-    for file in ("metrics.csv", "learning_curve.png"):
-        Path(name, file).unlink()
-    shutil.copytree(name, "finished")
-    train("finished", run, resume=True)
-    for key, path in (("stopped", name), ("finished", "finished")):
-        run[key] = [round(score, 7) for score in scores(dg.load(path, device="cpu"), arguments.get("task"))]
-    run["losses"] = pd.read_csv("finished/metrics.csv").loss.tolist()
-    shutil.rmtree("finished")
-runs["game"]["answerer"] = scores(dg.load("game/answerer", device="cpu"), "answer")
-write("runs.json", runs)
+    runs = {}
+    for name, arguments in (FRESH | CONTINUED).items():
+        run = runs[name] = {
+            "dialogs": "new_words.json" if name == "dense" else f"{'no_' * (name in WITHOUT_OPTIONS)}options.json",
+            "text_only": name == "text-only",
+            "arguments": arguments | (SIZES if name in FRESH else {}) | STEPS,
+        }
+        train(name, run, max_steps=4)
+        for file in ("metrics.csv", "learning_curve.png"):
+            Path(name, file).unlink()
+        shutil.copytree(name, "finished")
+        train("finished", run, resume=True)
+        for key, path in (("stopped", name), ("finished", "finished")):
+            run[key] = [round(score, 7) for score in scores(dg.load(path, device="cpu"), arguments.get("task"))]
+        run["losses"] = pd.read_csv("finished/metrics.csv").loss.tolist()
+        shutil.rmtree("finished")
+    runs["game"]["answerer"] = scores(dg.load("game/answerer", device="cpu"), "answer")
+    write("runs.json", runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""What the runs in v1/runs are asked, both when they were stored and in the tests."""
+"""What the runs in v1/interrupted are asked, both when they were stored and in the tests."""
 
 import numpy as np
 
