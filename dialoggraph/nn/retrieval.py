@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dialoggraph.data.images.pool import Pool
+from dialoggraph.errors import InputError
 from dialoggraph.nn.kernels.matmul import linear
 
 QUERIES_AT_ONCE = 1024
@@ -15,7 +16,14 @@ QUERIES_AT_ONCE = 1024
 TIE = 1e-6
 
 
+def _refuse_if(faulty: Tensor) -> None:
+    """Nothing compares as ahead of NaN, so every target would come first."""
+    if faulty.any():
+        raise InputError("the guesser's output holds NaN or infinite values, so no image can be ranked")
+
+
 def _cosines(queries: Tensor, pool: Pool) -> Iterator[tuple[slice, slice, Tensor]]:
+    _refuse_if(~queries.isfinite())
     for columns, images in pool.blocks():
         images = images.to(queries.device)
         for start in range(0, len(queries), QUERIES_AT_ONCE):
@@ -28,7 +36,9 @@ def _cosines(queries: Tensor, pool: Pool) -> Iterator[tuple[slice, slice, Tensor
 def _count_ahead(scores: Tensor, tie_order: Tensor, own_score: Tensor, own_order: Tensor) -> Tensor:
     """``[Q]``: how many of N images, with ``scores`` ``[Q, N]``, come before each query's own image."""
     wins_ties = tie_order < own_order.unsqueeze(1)
-    bar = torch.where(wins_ties, own_score.unsqueeze(1) - TIE, own_score.unsqueeze(1) + TIE)
+    # Just below, since taking TIE from a large score leaves it as it is.
+    low = torch.nextafter(own_score - TIE, own_score.new_tensor(-torch.inf))
+    bar = torch.where(wins_ties, low.unsqueeze(1), own_score.unsqueeze(1) + TIE)
     return ((scores > bar) & (tie_order != own_order.unsqueeze(1))).sum(dim=1, dtype=torch.int32)
 
 
@@ -46,7 +56,9 @@ def ranks_in_pool(queries: Tensor, targets: np.ndarray, pool: Pool) -> np.ndarra
 
 def ranks_among(scores: Tensor, targets: np.ndarray, pool: Pool) -> np.ndarray:
     """As `ranks_in_pool`, by any ``scores`` ``[Q, N]`` for which higher is better."""
-    scores, order = scores.cpu(), pool.tie_order
+    _refuse_if(scores.isnan())
+    scores = scores.cpu().nan_to_num(neginf=torch.finfo(scores.dtype).min / 2)
+    order = pool.tie_order
     return 1 + _count_ahead(scores, order, scores[np.arange(len(scores)), targets], order[targets]).numpy()
 
 
@@ -68,10 +80,12 @@ def largest_cosines(queries: Tensor, pool: Pool, count: int) -> Tensor:
 
 def in_order(scores: Tensor, pool: Pool) -> Tensor:
     """``[N]``: the pool's rows from the highest of ``scores`` ``[N]`` down, with ties in their shuffled order."""
+    _refuse_if(scores.isnan())
     falling, rows = scores.sort(descending=True)
     place = F.pad((falling.diff() < -TIE).cumsum(dim=0), (1, 0))
     return rows[(place * len(pool) + pool.tie_order[rows]).argsort()]
 
 
 def distances(cosines: Tensor) -> Tensor:
+    """The Euclidean distances between unit vectors that have these cosines."""
     return (2 - 2 * cosines).clamp_min(0).sqrt()

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from dialoggraph.data.images.decoding import open_image
 from dialoggraph.lazy import exports
-from dialoggraph.vision.images import open_image
 
 if TYPE_CHECKING:
     from dialoggraph.vision.extraction import extract

@@ -1,6 +1,5 @@
 """A folder of photos to a feature file."""
 
-import hashlib
 import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,8 @@ import torch
 from tqdm import tqdm
 
 from dialoggraph.atomic import StrPath, remove_leftovers, replacing
-from dialoggraph.data.images.image_ids import IMAGE_SUFFIXES, find_images
+from dialoggraph.data.images.photo_folders import list_photos
+from dialoggraph.data.images.photos import photo_digest
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Precision
 from dialoggraph.vision.extractor import Extractor, load_extractor
@@ -45,9 +45,9 @@ def extract(
         raise InputError(f"the batch size must be at least 1, not {batch_size}")
     _check_replaceable(out, overwrite)
     root, target = Path(image_dir), Path(out).resolve()
-    photos = list(find_images(root).values())
-    if not photos:
-        raise InputError.at(root, None, f"holds no photos ({', '.join(IMAGE_SUFFIXES)})")
+    listing = list_photos(root)
+    listing.report()
+    photos = [root / file.name for file in listing.files]
     extractor = load_extractor(backbone, device, precision)
     recipe = f"{extractor.name} in {'bf16' if extractor.hardware.bf16 else 'fp32'}"
 
@@ -124,12 +124,9 @@ def _identify(photo: Path, root: Path) -> tuple[str, bytes]:
     image_id = photo.relative_to(root).as_posix()
     try:
         image_id.encode()
-        with photo.open("rb") as file:
-            return image_id, hashlib.file_digest(file, "sha256").digest()
     except UnicodeEncodeError:
         raise InputError.at(ascii(str(photo)), None, "its name is not UTF-8") from None
-    except OSError as error:
-        raise InputError.at(photo, None, str(error.strerror)) from None
+    return image_id, bytes.fromhex(photo_digest(photo))
 
 
 def _write_features(path: Path, journal: Journal, digests: dict[str, bytes], extractor_name: str) -> None:

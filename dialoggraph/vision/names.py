@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from dialoggraph.errors import InputError
+from dialoggraph.hub import OWN_BACKBONES
 
 Library = Literal["torchvision", "timm", "transformers"]
 
@@ -19,6 +20,8 @@ OUTPUTS: dict[Library, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class BackboneName:
+    """The parts of a name: which library loads the model, the model, and which of its outputs is wanted."""
+
     library: Library
     model: str
     output: str
@@ -40,7 +43,12 @@ class BackboneName:
 
     @property
     def gives_regions(self) -> bool:
+        """Whether the output is a grid of regions, and not one vector."""
         return self.output in ("pool5", "regions")
+
+    def may_fetch(self, asked: bool) -> bool:
+        """Whether the model may be downloaded: the user asked for it, or the built-in models use it too."""
+        return asked or self.model in OWN_BACKBONES
 
     def __str__(self) -> str:
         return f"{self.model}:{self.output}"

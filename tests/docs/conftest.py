@@ -15,7 +15,7 @@ from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.training import presets
 from dialoggraph.vision import extractor
-from dialoggraph.vision.backbones import Backbone
+from dialoggraph.vision.backbones import ImageEncoder
 from tests.samples import WIDTH, write_json
 
 SIZES = {"word_size": 8, "hidden_size": 12, "min_count": 1}
@@ -33,7 +33,7 @@ COPIES = {
 }
 
 
-def tiny_backbone(name):
+def tiny_backbone(name, download=False):
     """It takes the pixels of a 2 x 2 photo for regions."""
     torch.manual_seed(0)
     network = torch.nn.Linear(3, WIDTH)
@@ -42,7 +42,9 @@ def tiny_backbone(name):
         regions = network(pixels.flatten(2).mT)
         return regions if name.gives_regions else regions.mean(dim=1)
 
-    return Backbone(network, lambda photo: torch.tensor(np.array(photo.resize((2, 2)))).permute(2, 0, 1) / 255, encode)
+    return ImageEncoder(
+        network, lambda photo: torch.tensor(np.array(photo.resize((2, 2)))).permute(2, 0, 1) / 255, encode
+    )
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +55,11 @@ def shrunk():
         patch.setattr(presets, "preset_values", lambda *choice: preset_values(*choice) | SIZES | SCHEDULE)
         patch.setattr(presets, "FINE_TUNING", presets.FINE_TUNING | SCHEDULE)
         patch.setattr(presets, "GAME", presets.GAME | SCHEDULE)
-        patch.setattr(extractor, "import_module", lambda _: SimpleNamespace(load=tiny_backbone))
+        patch.setattr(
+            extractor,
+            "import_module",
+            lambda _: SimpleNamespace(load=tiny_backbone, preprocessing=lambda name: tiny_backbone(name).prepare),
+        )
         patch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"{host} needs a stand-in"))
         yield
 

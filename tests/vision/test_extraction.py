@@ -15,7 +15,7 @@ from PIL import Image
 from dialoggraph.cli import main
 from dialoggraph.errors import InputError
 from dialoggraph.vision import extract, load_extractor
-from dialoggraph.vision.backbones import Backbone
+from dialoggraph.vision.backbones import ImageEncoder
 from dialoggraph.vision.journal import Journal, open_journal
 
 GREYS = {"a.png": 10, "b.png": 20, "c.png": 30, "trip/d.png": 40, "é.png": 50}
@@ -29,7 +29,7 @@ class GreyLibrary:
         self.stop_at = None
         self.width = 4
 
-    def load(self, name):
+    def load(self, name, download):
         def encode(pixels):
             if self.stop_at in pixels.tolist():
                 raise KeyboardInterrupt
@@ -37,7 +37,7 @@ class GreyLibrary:
             vectors = pixels[:, None].expand(-1, self.width)
             return vectors[:, None].expand(-1, 2, -1) if name.gives_regions else vectors
 
-        return Backbone(torch.nn.Identity(), lambda image: torch.tensor(image.getpixel((0, 0))[0]), encode)
+        return ImageEncoder(torch.nn.Identity(), lambda image: torch.tensor(image.getpixel((0, 0))[0]), encode)
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from dialoggraph.data.images.image_ids import find_images
+from dialoggraph.data.images.photos import open_photos
 from dialoggraph.errors import InputError
 from dialoggraph.vision import load_extractor
 
@@ -179,11 +179,12 @@ def test_dinov2(photos, output, shape):
 @pytest.mark.pretrained
 @pytest.mark.real_data
 def test_siglip_matches_the_reference_features(real_data):
-    photos = dict(list(find_images(real_data / "photos" / "images").items())[::16])
-    features = load_extractor("google/siglip-base-patch16-224")(list(photos.values()))
+    photos = open_photos(real_data / "photos" / "images")
+    keys = list(photos.keys())[::16]
+    features = load_extractor("google/siglip-base-patch16-224")([photos[key] for key in keys])
     with h5py.File(real_data / "photos" / "siglip_val.h5") as file:
         rows = file["image_id"][:].tolist()
-        expected = np.stack([file["features"][rows.index(int(key))] for key in photos])
+        expected = np.stack([file["features"][rows.index(int(key))] for key in keys])
     assert torch.cosine_similarity(torch.tensor(features), torch.tensor(expected).float()).min() >= 0.99
 
 
@@ -195,5 +196,5 @@ def test_timm_regions_have_no_class_token_and_channels_last(monkeypatch, tmp_pat
     timm = pytest.importorskip("timm")
     weights = tmp_path / "model.safetensors"
     save_file(timm.create_model(model).state_dict(), weights)
-    monkeypatch.setattr("dialoggraph.vision.backbones.from_timm.hf_hub_download", lambda *_: str(weights))
+    monkeypatch.setattr("dialoggraph.hub.model_folder", lambda *_, **__: tmp_path)
     assert load_extractor(f"timm/{model}:regions")(photos[:1]).shape == (1, *shape)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.images.features import FeatureArrays, Features, rows_by_key
+from dialoggraph.data.images.features import FeatureArrays, Features
 from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.io.json_files import decode, first_bytes, read_json_bytes
 from dialoggraph.data.ragged import pointers
@@ -74,16 +74,13 @@ class FeatureFile(Features):
             self._names = list(ids_of)
             self.grid_side = math.isqrt(self.regions) if file[self._names[0]].ndim == 4 else None
             self._starts = pointers([len(listed) for listed in ids_of.values()])
-            self._rows = rows_by_key((name for listed in ids_of.values() for name in listed), self.source)
+            super().__init__((name for listed in ids_of.values() for name in listed), self.source)
             self._counts = self._box_counts(file) if "num_boxes" in file else None
             extractor = file.attrs.get("extractor", "")
             self.extractor = (extractor.decode() if isinstance(extractor, bytes) else str(extractor)) or None
 
-    def keys(self) -> Collection[str]:
-        return self._rows
-
-    def boxes(self, key: str) -> np.ndarray | None:
-        row, images = self._rows[key], len(self._rows)
+    def boxes(self, key: ImageId) -> np.ndarray | None:
+        row, images = self._row(key), len(self._rows)
         with reporting_damage(self.source, f"boxes, image {key}"), open_hdf5(self.source) as file:
             if not _holds_numbers(file, "boxes", (images, self.regions, 4)):
                 return None
@@ -99,11 +96,11 @@ class FeatureFile(Features):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_opened": None}
 
-    def _regions(self, key: str) -> np.ndarray:
+    def _regions(self, key: ImageId) -> np.ndarray:
         if self._opened is None or self._opened[0] != os.getpid():  # a handle does not survive a fork
             file = open_hdf5(self.source)
             self._opened = os.getpid(), [file[name] for name in self._names]
-        row = self._rows[key]
+        row = self._row(key)
         part = np.searchsorted(self._starts, row, side="right") - 1
         with reporting_damage(self.source, f"image {key}"):
             stored = self._opened[1][part][row - self._starts[part]]

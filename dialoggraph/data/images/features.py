@@ -1,7 +1,11 @@
 """Image features by id, whatever holds them."""
 
+import hashlib
+import logging
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +15,16 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.images.image_ids import ImageId, image_key
+from dialoggraph.data.images.image_ids import ImageId
+from dialoggraph.data.images.image_index import ImageIndex
 from dialoggraph.errors import InputError
 
 VALUES_AT_ONCE = 2**20
+# Files reach 46 GB, so a check of their content reads evenly spaced images up to these limits.
+CHECKED_VALUES = 2**26
+CHECKED_IMAGES = 20_000
+
+log = logging.getLogger(__name__)
 
 
 class ImageTable(NamedTuple):
@@ -24,29 +34,32 @@ class ImageTable(NamedTuple):
     mask: Tensor
 
 
-class Features(ABC):
+class Features(ImageIndex, ABC):
     """A store of images, each as R regions of ``width`` channels. One vector is one region.
 
-    ``grid_side`` is S if the images are stored as S x S maps, whose regions run row by row.
+    Wherever a method takes keys, it also takes ids as dialogs spell them.
+
+    Attributes:
+        width: The number of channels C.
+        extractor: The name of the backbone that made the features, if it is known.
+        grid_side: S if the images are stored as S x S maps, whose regions run row by row.
     """
 
-    source: str
+    content = "features"
     width: int
     extractor: str | None = None
     grid_side: int | None = None
 
     @abstractmethod
-    def keys(self) -> Collection[str]: ...
-
-    @abstractmethod
-    def _regions(self, key: str) -> np.ndarray:
+    def _regions(self, key: ImageId) -> np.ndarray:
         """``[R, C]`` as stored, less any rows known to be padding."""
 
-    def boxes(self, key: str) -> np.ndarray | None:
-        """``[R, 4]``: each region's left, top, right and bottom as fractions of the photo, if that is known."""
+    def boxes(self, key: ImageId) -> np.ndarray | None:
+        """Return ``[R, 4]``: each region's left, top, right and bottom as fractions of the photo, if that is known."""
         return None
 
-    def read(self, keys: Sequence[str]) -> ImageTable:
+    def read(self, keys: Sequence[ImageId]) -> ImageTable:
+        """Return these images' regions, scaled to unit length. A region of zeros counts as padding."""
         stored = [self._regions(key) for key in keys]
         regions = np.zeros((len(stored), max([1, *map(len, stored)]), self.width), np.float32)
         with np.errstate(over="ignore"):
@@ -58,44 +71,79 @@ class Features(ABC):
             raise InputError.at(self.source, f"image {keys[row]}", "its features hold NaN or infinite values")
         return ImageTable(values.div_(lengths.clamp_min(1e-30)), lengths[..., 0] > 0)
 
-    def vectors(self, keys: Sequence[str]) -> Tensor:
-        """``[images, C]``: the mean of each image's unit regions, at unit length."""
+    def vectors(self, keys: Sequence[ImageId]) -> Tensor:
+        """Return ``[images, C]``: the mean of each image's unit regions, at unit length."""
         vectors = torch.empty(len(keys), self.width)
-        count = max(1, VALUES_AT_ONCE // max(self._regions(keys[0]).size, self.width))
+        count = max(1, VALUES_AT_ONCE // self._values_of(keys[0]))
         for start in range(0, len(keys), count):
             vectors[start : start + count] = F.normalize(self.read(keys[start : start + count]).regions.sum(dim=1))
         return vectors
 
     def check_covers(self, corpus: Corpus) -> None:
-        known = self.keys()
-        missing = list(dict.fromkeys(key for key in corpus.image_keys if key not in known))
-        if missing:
-            cause = f"no features for {len(missing)} of the images in {corpus.source}"
-            raise InputError.at(self.source, f"image {', '.join(missing[:5])}", cause)
+        """Raise an `InputError` unless every dialog's image is here, and then `check_content`."""
+        self.check_content(self.keys_of(corpus))
 
+    def check_content(self, keys: Iterable[str]) -> None:
+        """Log how many of these images have only zeros, and raise an `InputError` if all of them do."""
+        distinct = sorted(set(keys))
+        if not distinct or self._checked.issuperset(distinct):
+            return
+        sample = self._sample(distinct)
+        empty = [key for key in sample if not self._regions(key).any()]
+        # One empty image is no fault of a file, since a detector may have found nothing in it.
+        others = distinct if len(distinct) > 1 else self.keys()
+        if len(empty) == len(sample) and not any(self._regions(key).any() for key in others):
+            raise InputError.at(self.source, None, f"the features of all {len(distinct):,} images are only zeros")
+        if empty:
+            among = f"{len(sample):,} images" + (f" sampled from {len(distinct):,}" if sample != distinct else "")
+            log.warning("%s: %d of %s have only zero features, such as %s", self.source, len(empty), among, empty[0])
+        self._checked.update(distinct)
 
-def rows_by_key(ids: Iterable[ImageId], source: str) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for row, image_id in enumerate(ids):
-        key = image_key(image_id)
-        if rows.setdefault(key, row) != row:
-            raise InputError.at(source, f"image {key}", f"it is doubled, in rows {rows[key]} and {row}")
-    return rows
+    def digest(self, keys: Iterable[ImageId]) -> str:
+        """Return a SHA-256 of these images' features, whatever their order, file or layout.
+
+        Beyond 20,000 images or 256 MiB it covers evenly spaced images, so that it takes a few seconds at most.
+        """
+        digest = hashlib.sha256()
+        for key in self._sample(sorted(set(map(self.key_of, keys)))):
+            regions = self._regions(key)
+            digest.update(str(regions.shape).encode())
+            with np.errstate(over="ignore"):
+                digest.update(regions.astype("<f4").tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def _checked(self) -> set[str]:
+        return set()
+
+    def _values_of(self, key: ImageId) -> int:
+        return max(self._regions(key).size, self.width)
+
+    def _sample(self, keys: list[str]) -> list[str]:
+        if not keys:
+            return keys
+        count = min(CHECKED_IMAGES, max(1, CHECKED_VALUES // self._values_of(keys[0])))
+        return keys[:: math.ceil(len(keys) / count)]
 
 
 class FeatureArrays(Features):
-    """Features in memory: for each image id a vector ``[C]`` or regions ``[R, C]``."""
+    """Features in memory.
+
+    Args:
+        images: For each image id a vector ``[C]`` or regions ``[R, C]``.
+        extractor: The name of the backbone that made them.
+    """
 
     def __init__(self, images: Mapping[ImageId, ArrayLike | Tensor], extractor: str | None = None) -> None:
-        self.source, self.extractor = "the features", extractor
-        self._rows = rows_by_key(images, self.source)
-        self._images = [self._checked(name, image) for name, image in images.items()]
+        super().__init__(images, "the features")
+        self.extractor = extractor
+        self._images = [self._as_regions(name, image) for name, image in images.items()]
         widths = {image.shape[1] for image in self._images}
         if len(widths) != 1:
             raise InputError.at(self.source, None, f"all images need one width, and they have {sorted(widths)}")
         (self.width,) = widths
 
-    def _checked(self, name: ImageId, image: ArrayLike | Tensor) -> np.ndarray:
+    def _as_regions(self, name: ImageId, image: ArrayLike | Tensor) -> np.ndarray:
         try:
             array = image.detach().float().cpu().numpy() if isinstance(image, Tensor) else np.asarray(image)
         except ValueError:
@@ -105,8 +153,5 @@ class FeatureArrays(Features):
             raise InputError.at(self.source, f"image {name}", cause)
         return np.atleast_2d(array)
 
-    def keys(self) -> Collection[str]:
-        return self._rows
-
-    def _regions(self, key: str) -> np.ndarray:
-        return self._images[self._rows[key]]
+    def _regions(self, key: ImageId) -> np.ndarray:
+        return self._images[self._row(key)]

@@ -1,4 +1,8 @@
-"""Pretrained networks. Each library has a module ``from_<library>`` with ``load(name) -> Backbone``."""
+"""Pretrained networks. Each library has a module ``from_<library>`` with two functions.
+
+``load(name, download)`` returns an `ImageEncoder`. ``preprocessing(name)`` returns only its ``prepare``, and neither
+loads weights nor downloads anything.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +10,13 @@ from dataclasses import dataclass
 from PIL import Image
 from torch import Tensor, nn
 
+Prepare = Callable[[Image.Image], Tensor]
+
 
 @dataclass(frozen=True)
-class Backbone:
-    """
+class ImageEncoder:
+    """A pretrained network with the functions that run it.
+
     Attributes:
         network: holds the weights that ``encode`` uses.
         prepare: one RGB image to ``[3, H, W]``, with the preprocessing published beside the weights.
@@ -17,7 +24,7 @@ class Backbone:
     """
 
     network: nn.Module
-    prepare: Callable[[Image.Image], Tensor]
+    prepare: Prepare
     encode: Callable[[Tensor], Tensor]
 
 

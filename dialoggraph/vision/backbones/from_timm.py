@@ -3,18 +3,26 @@
 from typing import Any
 
 import timm
-from huggingface_hub import hf_hub_download
 from torch import Tensor
 
-from dialoggraph.vision.backbones import Backbone, map_to_regions
+from dialoggraph import hub
+from dialoggraph.vision.backbones import ImageEncoder, Prepare, map_to_regions
 from dialoggraph.vision.names import BackboneName
 
 
-def load(name: BackboneName) -> Backbone:
+def preprocessing(name: BackboneName) -> Prepare:
+    """Return the preprocessing that timm lists for these weights."""
+    listed: Any = timm.get_pretrained_cfg(name.model.removeprefix("timm/"), allow_unregistered=False)
+    return timm.data.create_transform(**timm.data.resolve_data_config(pretrained_cfg=listed.to_dict()))
+
+
+def load(name: BackboneName, download: bool) -> ImageEncoder:
+    """Build the network, and give it the weights from the Hub."""
+    prepare = preprocessing(name)
+    folder = hub.model_folder(name.model, download=download)
     # Left to itself, timm falls back to pickled weights.
-    weights = {"file": hf_hub_download(name.model, "model.safetensors"), "custom_load": False}
+    weights = {"file": str(folder / "model.safetensors"), "custom_load": False}
     network: Any = timm.create_model(name.model.removeprefix("timm/"), pretrained=True, pretrained_cfg_overlay=weights)
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
 
     def pooled(pixels: Tensor) -> Tensor:
         return network.forward_head(network.forward_features(pixels), pre_logits=True)
@@ -26,4 +34,4 @@ def load(name: BackboneName) -> Backbone:
         channels_last = getattr(network, "output_fmt", None) == "NHWC"
         return hidden.flatten(1, 2) if channels_last else map_to_regions(hidden)
 
-    return Backbone(network, prepare, regions if name.gives_regions else pooled)
+    return ImageEncoder(network, prepare, regions if name.gives_regions else pooled)

@@ -4,11 +4,17 @@ import torch
 from torch import Tensor
 from torchvision.models import get_model, get_model_weights
 
-from dialoggraph.vision.backbones import Backbone, map_to_regions
+from dialoggraph.vision.backbones import ImageEncoder, Prepare, map_to_regions
 from dialoggraph.vision.names import BackboneName
 
 
-def load(name: BackboneName) -> Backbone:
+def preprocessing(name: BackboneName) -> Prepare:
+    """Return torchvision's preprocessing for these weights."""
+    return get_model_weights(name.model)["IMAGENET1K_V1"].transforms()
+
+
+def load(name: BackboneName, download: bool) -> ImageEncoder:
+    """Build the network. Its weights are two fixed files with known hashes, so they may always be downloaded."""
     weights = get_model_weights(name.model)["IMAGENET1K_V1"]
     with torch.device("meta"):
         vgg = get_model(name.model)
@@ -19,6 +25,6 @@ def load(name: BackboneName) -> Backbone:
         return map_to_regions(vgg.features(pixels))
 
     if name.gives_regions:
-        return Backbone(vgg.features, weights.transforms(), pool5)
+        return ImageEncoder(vgg.features, preprocessing(name), pool5)
     del vgg.classifier[-1]  # the class scores; what is left ends in fc7 and its ReLU
-    return Backbone(vgg, weights.transforms(), vgg)
+    return ImageEncoder(vgg, preprocessing(name), vgg)
