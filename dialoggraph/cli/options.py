@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import dialoggraph as dg
+from dialoggraph import outputs
 from dialoggraph.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ def add_dialogs(parser: argparse.ArgumentParser) -> None:
 def add_features(parser: argparse.ArgumentParser, required: bool = False) -> None:
     parser.add_argument("--features", required=required, metavar="F", help="image features in HDF5")
     add_feature_ids(parser)
+
+
+def add_images(parser: argparse.ArgumentParser, help: str = "a folder with the photos") -> None:
+    """Add ``--images``."""
+    parser.add_argument("--images", metavar="DIR", help=help)
 
 
 def add_feature_ids(parser: argparse.ArgumentParser) -> None:
@@ -90,11 +96,17 @@ def check_output(out: str | None, *inputs: str | None) -> None:
         raise InputError.at(out, None, "it is also an input, which would be lost; name another file to write")
 
 
-def check_analysis(out: str | None, overwrite: bool, *inputs: str | None) -> None:
+def check_ranks(out: str | None, overwrite: bool, *inputs: object) -> None:
+    """Refuse, before any work, to write ranks over a file that would be lost."""
+    if out is not None:
+        from dialoggraph.evaluation.submissions import RANKS
+
+        outputs.check_output(out, RANKS, *inputs, overwrite=overwrite)
+
+
+def check_analysis(out: str | None, overwrite: bool, *inputs: object) -> None:
     """Refuse, before any work, a folder whose files would be lost."""
     if out is not None:
-        from dialoggraph.workflows.analysis import FILES, check_analysis_folder
+        from dialoggraph.workflows.analysis import check_analysis_folder
 
-        for name in FILES:
-            check_output(str(Path(out, name)), *inputs)
-        check_analysis_folder(out, overwrite)
+        check_analysis_folder(out, overwrite, *inputs)

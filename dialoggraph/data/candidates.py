@@ -44,11 +44,11 @@ def build_candidates(
     if train is None:
         frequent = _most_frequent(corpus, task)
     else:
-        other = read_dialogs(train)
+        other = read_dialogs(train).normalised(corpus.texts.rules)
         _check_has_truth(other, task)
         texts = [other.texts[text] for text in _most_frequent(other, task)]
         frequent = len(corpus.texts) + np.arange(len(texts))
-        corpus = replace(corpus, texts=corpus.texts.extended(texts))
+        corpus = replace(corpus, texts=corpus.texts.extended(texts), inputs=corpus.inputs + other.inputs)
     built = _built_or_cached(corpus, task, frequent, seed)
     return corpus.with_candidates(task, _merged(given, built, lacking))
 
@@ -77,7 +77,7 @@ def _built_or_cached(corpus: Corpus, task: Task, frequent: np.ndarray, seed: int
     # Candidates are text ids, so the key covers which id and which row each truth has.
     layout = sha256(corpus.truth(task).tobytes() + corpus.by_image.tobytes() + frequent.tobytes())
     layout.update(corpus.texts.form[frequent].tobytes())
-    key = f"{corpus.fingerprint()} {layout.hexdigest()} {task} {seed}"
+    key = f"{corpus.fingerprint()} {layout.hexdigest()} {task} {seed} {corpus.texts.rules}"
     return cached(Candidates, key, lambda: _build(corpus, task, frequent, seed))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 from typing import Literal, overload
 
 import numpy as np
@@ -43,6 +44,7 @@ class Corpus:
         round_ptr: ``[D + 1]``; dialog d owns rounds ``round_ptr[d]`` to ``round_ptr[d + 1]``.
         question, answer: ``[R]`` text ids. The answer of a dialog's last round may be ABSENT.
         answer_candidates, question_candidates: what to rank for each round's own answer or question.
+        inputs: the files that were read to make this corpus, which no output may replace.
     """
 
     source: str
@@ -54,6 +56,7 @@ class Corpus:
     answer: np.ndarray
     answer_candidates: Candidates
     question_candidates: Candidates
+    inputs: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.caption)
@@ -73,6 +76,15 @@ class Corpus:
             return self._sliced(range(len(self))[which])
         dialog = range(len(self))[which]
         return self._dialog(dialog, self.round_ptr[dialog] + self.answered[dialog])
+
+    def normalised(self, rules: int) -> Corpus:
+        """The same dialogs and text ids, with words made by the given normalising rules.
+
+        Args:
+            rules: A model's ``tokenizer.rules``. Dialogs are read under the newest rules, and a corpus that has
+                these rules already is returned as it is. The fingerprint and built candidates follow the rules.
+        """
+        return self if rules == self.texts.rules else replace(self, texts=self.texts.normalised(rules))
 
     def before(self, round_: int) -> Dialog:
         """What had been said before a round."""

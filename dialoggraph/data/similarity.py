@@ -1,10 +1,15 @@
 """Nearest neighbours among short texts, by TF-IDF."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-import torch
-from scipy import sparse
 
 from dialoggraph.data.ragged import Ragged, ranges
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 POSITIONAL_WORDS = 3
 _QUERIES_AT_ONCE = 256
@@ -12,6 +17,8 @@ _QUERIES_AT_ONCE = 256
 
 def tf_idf(words: Ragged) -> sparse.csr_array:
     """Unit-length rows over the words, with the first three also counted by their position."""
+    from scipy import sparse
+
     row, position = words.row_of_value, ranges(0, words.lengths)
     early = position < POSITIONAL_WORDS
     anywhere = words.values.astype(np.int64) * (POSITIONAL_WORDS + 1)
@@ -27,6 +34,9 @@ def nearest(words: Ragged, group: np.ndarray, count: int) -> np.ndarray:
 
     A group's texts must lie next to each other.
     """
+    # Only building candidates waits for torch. Its order among equals shapes the lists that checkpoints hash.
+    import torch
+
     vectors = tf_idf(words)
     bounds = np.flatnonzero(np.diff(group, prepend=-1, append=-1))
     run = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,8 @@ from dialoggraph.data.text.texts import PRONOUNS
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.bootstrap import bootstrap_interval
 from dialoggraph.evaluation.metrics import ndcg, rank_metrics
-from dialoggraph.evaluation.submissions import Submission
+from dialoggraph.evaluation.submissions import RANKS, Submission
+from dialoggraph.outputs import check_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +29,7 @@ class Evaluation:
     submission: Submission
     relevance: dict[int, np.ndarray] = field(default_factory=dict)
     structure_terms: dict[str, np.ndarray] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()
 
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]
@@ -93,6 +96,12 @@ class Evaluation:
         groups = self.table().groupby(column)
         return groups[list(self.terms)].mean().assign(rounds=groups.size())
 
-    def write_ranks(self, path: StrPath) -> None:
-        """Write the file that EvalAI, `score` and `compare` read."""
+    def write_ranks(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the file that EvalAI, `score` and `compare` read.
+
+        Args:
+            path: The file, which is packed if it ends in .gz or .zip. It may not be one of the evaluation's inputs.
+            overwrite: Whether to replace an existing file that is not a ranks file.
+        """
+        check_output(path, RANKS, self.inputs, self.submission.corpus, overwrite=overwrite)
         self.submission.write(path)

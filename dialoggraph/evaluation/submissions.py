@@ -16,6 +16,7 @@ from dialoggraph.data.io.annotations import RoundRecord, locate
 from dialoggraph.data.io.json_files import read_records, writing_json
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.errors import InputError
+from dialoggraph.outputs import Kind
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,9 @@ class RanksRecord(RoundRecord, omit_defaults=True):
         if ordered == list(range(count)):
             return f"the ranks are 0-based; they must run from 1 to {count}"
         return f"the ranks are not a permutation of 1 to {count}"
+
+
+RANKS = Kind("a ranks file", lambda path: bool(next(read_records(path, RanksRecord, "rankings"))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dialoggraph as dg
-from dialoggraph.cli import COMMANDS
+from dialoggraph.cli import commands
 from tests.samples import TINY, random_records, untrained, write_json
 
 
@@ -38,7 +38,7 @@ def loaded_by(code):
 def test_help_loads_no_heavy_library_and_the_layer_loads_no_plots():
     helps = f"""
 from dialoggraph.cli import main
-for command in {COMMANDS}:
+for command in {list(commands())}:
     try:
         main([command, "--help"])
     except SystemExit as stop:

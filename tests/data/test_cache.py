@@ -64,7 +64,7 @@ def test_an_unwritable_folder_only_warns(folder, make, monkeypatch):
 
 def test_other_code_makes_its_own_entry(make, monkeypatch):
     cache.cached(Numbers, "key", make)
-    monkeypatch.setattr(cache, "_CODE_DIGEST", "another version")
+    monkeypatch.setitem(cache._SOURCES, Numbers.__module__, b"another version")
     cache.cached(Numbers, "key", make)
     assert make.call_count == 2
 

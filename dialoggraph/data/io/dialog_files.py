@@ -20,6 +20,7 @@ from dialoggraph.data.io import json_files
 from dialoggraph.data.io.json_files import decode, first_bytes, read_json_bytes, writing_json
 from dialoggraph.data.io.records import Record, Round, Text, corpus_from_records, corpus_of_openings, records_of
 from dialoggraph.errors import InputError
+from dialoggraph.outputs import Kind, check_output, paths_of
 
 CACHED_FROM_BYTES = 2**20
 DialogSource = Corpus | StrPath | Iterable[Dialog]
@@ -48,10 +49,10 @@ def read_dialogs(source: DialogSource, bare: bool = False) -> Corpus:
         return corpus_of_openings(source) if bare else corpus_from_records(records_of(source), "the dialogs")
     first_bytes(source)
     if not CACHED_FROM_BYTES <= Path(source).stat().st_size <= json_files.MAX_BYTES:
-        return _parse(source)
+        return replace(_parse(source), inputs=paths_of(source))
     with Path(source).open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return replace(cached(Corpus, digest, lambda: _parse(source)), source=os.fspath(source))
+    return replace(cached(Corpus, digest, lambda: _parse(source)), source=os.fspath(source), inputs=paths_of(source))
 
 
 def _parse(path: StrPath) -> Corpus:
@@ -88,8 +89,13 @@ def _decoded(places: Iterable[tuple[str, Any]], shape: Any, path: StrPath) -> It
     return (decode(raw, shape, path, place) for place, raw in places)
 
 
-def write_dialogs(corpus: Corpus, path: StrPath) -> None:
+DIALOGS = Kind("a dialog file", lambda path: bool(read_dialogs(path)))
+
+
+def write_dialogs(corpus: DialogSource, path: StrPath, *, overwrite: bool = False) -> None:
     """Write the official v1.0 layout; packed if ``path`` ends in .gz or .zip."""
+    corpus = read_dialogs(corpus)
+    check_output(path, DIALOGS, corpus, overwrite=overwrite)
     pools = {task: _pool(corpus, task) for task in TASKS}
     with writing_json(path) as file:
         file.write(b'{"version":"1.0","data":{')

@@ -6,13 +6,15 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from itertools import count
 
 import numpy as np
 
 from dialoggraph.data.ragged import Ragged, Strings, pointers
-from dialoggraph.data.text.normalise import normalise
+from dialoggraph.data.text.normalise import NEWEST_RULES, RULES, normalise
+from dialoggraph.errors import InputError
 
 NO_WORDS = "<empty>"
 PRONOUNS = frozenset(("it", "its", "he", "him", "his", "she", "her", "hers", "they", "them", "their", "theirs"))
@@ -20,32 +22,35 @@ PRONOUNS = frozenset(("it", "its", "he", "him", "his", "she", "her", "hers", "th
 
 @dataclass(frozen=True, eq=False)
 class Texts:
-    """T texts.
+    """A pool of T texts, with their words.
 
     Attributes:
         raw: each text as it was written.
         lexicon: all their words, sorted.
         words: T rows of positions in ``lexicon``. No row is empty.
         form: ``[T]`` hashes of the words, the same in any corpus. "Yes." and "yes" have one form.
+        rules: the number of the normalising rules that made the words.
     """
 
     raw: Strings
     lexicon: Strings
     words: Ragged
     form: np.ndarray
+    rules: int
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Texts:
+    def of(cls, texts: Sequence[str], rules: int = NEWEST_RULES) -> Texts:
+        """The pool of these texts, in their order, split into words by the given rules."""
         seen: dict[str, int] = defaultdict(count().__next__)
         ids, lengths, hashes = array("i"), array("i"), bytearray()
         for text in texts:
-            words = normalise(text) or [NO_WORDS]
+            words = normalise(text, rules) or [NO_WORDS]
             ids.extend(map(seen.__getitem__, words))
             lengths.append(len(words))
             hashes += blake2b(" ".join(words).encode(), digest_size=8).digest()
         lexicon, renumbered = _sorted_lexicon(list(seen))
         word_rows = Ragged(renumbered[np.asarray(ids)], pointers(np.asarray(lengths)))
-        return cls(Strings.of(texts), lexicon, word_rows, np.frombuffer(hashes, "<u8"))
+        return cls(Strings.of(texts), lexicon, word_rows, np.frombuffer(hashes, "<u8"), rules)
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -53,9 +58,23 @@ class Texts:
     def __getitem__(self, text: int) -> str:
         return self.raw[text]
 
+    def normalised(self, rules: int) -> Texts:
+        """The same texts under the same ids, split into words by the given rules. The work is done once."""
+        if rules == self.rules:
+            return self
+        if rules not in RULES:
+            raise InputError(f"`rules` must be one of {RULES}, not {rules!r}")
+        if rules not in self._by_rules:
+            self._by_rules[rules] = Texts.of(list(self.raw), rules)
+        return self._by_rules[rules]
+
+    @cached_property
+    def _by_rules(self) -> dict[int, Texts]:
+        return {}
+
     def extended(self, texts: Sequence[str]) -> Texts:
         """This pool with ``texts`` at its end."""
-        more = Texts.of(texts)
+        more = Texts.of(texts, self.rules)
         lexicon, renumbered = _sorted_lexicon([*self.lexicon, *more.lexicon])
         words = Ragged.join([self.words, Ragged(more.words.values + len(self.lexicon), more.words.ptr)])
         return Texts(
@@ -63,6 +82,7 @@ class Texts:
             lexicon,
             Ragged(renumbered[words.values], words.ptr),
             np.concatenate([self.form, more.form]),
+            self.rules,
         )
 
     def containing(self, words: Collection[str]) -> np.ndarray:
