@@ -1,0 +1,1 @@
+"""Models that read a photo together with text."""
