@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,7 +15,7 @@ from dialoggraph.data.images.features import Features
 from dialoggraph.data.text.tokenizer import PAD
 from dialoggraph.data.turns import Turns, widened
 from dialoggraph.game.bot_states import ROUNDS, AnswererState, QuestionerState, translation
-from dialoggraph.hardware import Hardware
+from dialoggraph.hardware import Hardware, derived_seed
 from dialoggraph.models.bots.answerer import Answerer
 from dialoggraph.models.bots.questioner import Questioner
 from dialoggraph.models.folder import ANSWERER
@@ -24,18 +25,37 @@ from dialoggraph.training.objectives.retrieval_losses import GuesserObjective, s
 from dialoggraph.training.recipes import TrainingSettings
 from dialoggraph.training.sampler import Share
 
+# Sets the games' random numbers apart from those of dropout, whose key in this place is a process's rank.
+_SAMPLING = -1
+
 
 class GameBatch(NamedTuple):
-    """The same human dialogs in each bot's tokens, their ``images`` ``[G, C]``, and the step's number of dialogs."""
+    """All G games of a step, since each game's advantage depends on the others.
+
+    Attributes:
+        questioner: The human dialogs in the questioner's tokens.
+        answerer: The same dialogs in the answerer's tokens.
+        images: Their unit vectors, ``[G, C]``.
+        own: The rows of the games that this share of the step learns from.
+        seed: The seed of the step's sampling, which is the same in every share.
+    """
 
     questioner: Turns
     answerer: Turns
     images: Tensor
-    dialogs: int
+    own: Tensor
+    seed: int
 
 
 class Rollout(NamedTuple):
-    """Finished games in each bot's tokens. ``human`` and ``reward`` are ``[G, T]``."""
+    """G finished games of T rounds.
+
+    Attributes:
+        questioner: The games in the questioner's tokens.
+        answerer: The same games in the answerer's tokens.
+        human: Whether a round was taken from the human dialog, ``[G, T]``.
+        reward: The drop in the guess's squared distance to the image, ``[G, T]``.
+    """
 
     questioner: Turns
     answerer: Turns
@@ -50,8 +70,10 @@ class _GameBatches:
     targets: Tensor
 
     def __call__(self, share: Share) -> GameBatch:
-        first, second = (Turns.of(collator, share.dialogs, ROUNDS) for collator in self.collators)
-        return GameBatch(first, second, self.images[self.targets[share.dialogs]], len(share.whole))
+        questioner, answerer = (Turns.of(collator, share.whole, ROUNDS) for collator in self.collators)
+        own = torch.from_numpy(np.flatnonzero(np.isin(share.whole, share.dialogs)))
+        images = self.images[self.targets[share.whole]]
+        return GameBatch(questioner, answerer, images, own, derived_seed(share.seed, share.step, _SAMPLING))
 
 
 class GameObjective(GuesserObjective):
@@ -61,6 +83,8 @@ class GameObjective(GuesserObjective):
     - ``policy_loss``: minus the sampled rounds' log-probability, times their advantage. A round's reward is the drop
       in the guess's squared distance to the image.
     - ``guess_loss``: as in supervised training, on the games as played.
+
+    Every share of a step plays all of the step's games without gradients, and learns from its own.
     """
 
     guesser: Questioner
@@ -76,7 +100,9 @@ class GameObjective(GuesserObjective):
     ) -> None:
         answerer.checked_features(features, corpus.source)
         super().__init__(questioner, corpus, features, hardware, fresh=False)
-        self.answerer, self._settings = answerer, settings
+        self.answerer = answerer
+        self._settings = settings
+        self._last_rollout: dict[int, Rollout] = {}
         self.fingerprint = fingerprint(corpus, questioner.image_input, " ".join(answerer.tokenizer.words).encode())
         collators = self._collator, Collator(corpus, answerer.tokenizer)
         self.make_batch = _GameBatches(collators, self._images, torch.from_numpy(self._targets))
@@ -85,53 +111,71 @@ class GameObjective(GuesserObjective):
 
     @property
     def loss_weights(self) -> dict[str, float]:
-        guess, policy = self._settings.guess_weight, self._settings.policy_weight
-        return {"guess_loss": guess, "question_loss": 0.2, "answer_loss": 0.2, "policy_loss": policy}
-
-    def forward(self, batch: GameBatch, epoch: int) -> dict[str, Tensor]:
-        games = self.roll_out(batch, max(self._settings.human_rounds - epoch, 0))
-        encoded, contexts = self.guesser(games.questioner), self.answerer(games.answerer, batch.images)
-        # Sampled texts are scored as they were drawn, which is without the unknown word.
-        question_log_p = self.guesser.question_log_p(encoded, games.questioner, speaking=~games.human)
-        answer_log_p = self.answerer.log_p(contexts, games.answerer, speaking=~games.human)
-        rounds = batch.dialogs * ROUNDS
         return {
-            "guess_loss": squared_error(self.guesser, encoded, games.questioner, batch.images) / batch.dialogs,
-            "question_loss": -(question_log_p * games.human).sum() / rounds,
-            "answer_loss": -(answer_log_p * games.human).sum() / rounds,
-            "policy_loss": -((question_log_p + answer_log_p) * advantages(games.reward, ~games.human)).sum() / rounds,
+            "guess_loss": self._settings.guess_weight,
+            "question_loss": 0.2,
+            "answer_loss": 0.2,
+            "policy_loss": self._settings.policy_weight,
         }
 
+    def forward(self, batch: GameBatch, epoch: int) -> dict[str, Tensor]:
+        games = self._games_of_step(batch, max(self._settings.human_rounds - epoch, 0))
+        advantage = advantages(games.reward, ~games.human)[batch.own]
+        human = games.human[batch.own]
+        images = batch.images[batch.own]
+        q_turns, a_turns = (_rows(turns, batch.own) for turns in (games.questioner, games.answerer))
+
+        encoded = self.guesser(q_turns)
+        contexts = self.answerer(a_turns, images)
+        # Sampled texts are scored as they were drawn, which is without the unknown word.
+        question_log_p = self.guesser.question_log_p(encoded, q_turns, ~human)
+        answer_log_p = self.answerer.log_p(contexts, a_turns, ~human)
+        rounds = games.human.numel()
+        return {
+            "guess_loss": squared_error(self.guesser, encoded, q_turns, images) / len(batch.images),
+            "question_loss": -(question_log_p * human).sum() / rounds,
+            "answer_loss": -(answer_log_p * human).sum() / rounds,
+            "policy_loss": -((question_log_p + answer_log_p) * advantage).sum() / rounds,
+        }
+
+    def _games_of_step(self, batch: GameBatch, human_rounds: int) -> Rollout:
+        """The passes of one step in one process share a rollout."""
+        if len(batch.own) == len(batch.images) or batch.seed not in self._last_rollout:
+            self._last_rollout = {batch.seed: self.roll_out(batch, human_rounds)}
+        return self._last_rollout[batch.seed]
+
     def roll_out(self, batch: GameBatch, human_rounds: int) -> Rollout:
+        """Play all games of the batch, taking up to ``human_rounds`` first rounds from the human dialogs."""
         device = batch.images.device
         human = batch.questioner.answered & (torch.arange(ROUNDS, device=device) < human_rounds)
-        q_to_a, a_to_q, sample = self._q_to_a.to(device), self._a_to_q.to(device), Search(sample=True)
+        q_to_a, a_to_q = self._q_to_a.to(device), self._a_to_q.to(device)
+        sample = Search(sample=True, generator=torch.Generator(device).manual_seed(batch.seed))
         hardware = Hardware(self.guesser.device, bf16=torch.is_autocast_enabled(device.type))
         with self.guesser.evaluating(hardware), self.answerer.evaluating(hardware):
-            asker = QuestionerState(self.guesser, batch.questioner)
-            seen = self.answerer.image_gates(batch.images).unsqueeze(1)
-            replier = AnswererState(self.answerer, batch.answerer.caption, seen)
-            ours, theirs = (t._replace(question=t.question[:, :0], answer=t.answer[:, :0]) for t in batch[:2])
-            guesses = [asker.guess()]
+            q_state = QuestionerState(self.guesser, batch.questioner)
+            image_gates = self.answerer.image_gates(batch.images).unsqueeze(1)
+            a_state = AnswererState(self.answerer, batch.answerer.caption, image_gates)
+            q_turns, a_turns = (t._replace(question=t.question[:, :0], answer=t.answer[:, :0]) for t in batch[:2])
+            guesses = [q_state.guess()]
             for t, given in enumerate(human.unbind(1)):
                 question = answer = torch.full_like(batch.questioner.caption[:, :1], PAD)
                 if not given.all():
-                    question = sample(self.guesser.question_decoder, asker.context).tokens[:, 0]
-                heard = _either(given, batch.answerer.question[:, t], q_to_a[question])
-                context = replier.add_question(heard)
+                    question = sample(self.guesser.question_decoder, q_state.context).tokens[:, 0]
+                translated = _either(given, batch.answerer.question[:, t], q_to_a[question])
+                context = a_state.add_question(translated)
                 if not given.all():
                     answer = sample(self.answerer.decoder, context).tokens[:, 0]
-                theirs = theirs.extended(heard, _either(given, batch.answerer.answer[:, t], answer))
-                ours = ours.extended(
+                a_turns = a_turns.extended(translated, _either(given, batch.answerer.answer[:, t], answer))
+                q_turns = q_turns.extended(
                     _either(given, batch.questioner.question[:, t], question),
                     _either(given, batch.questioner.answer[:, t], a_to_q[answer]),
                 )
-                asker.add_round(ours.question[:, t], ours.answer[:, t])
-                replier.add_round(theirs.question[:, t], theirs.answer[:, t])
-                guesses.append(asker.guess())
+                q_state.add_round(q_turns.question[:, t], q_turns.answer[:, t])
+                a_state.add_round(a_turns.question[:, t], a_turns.answer[:, t])
+                guesses.append(q_state.guess())
         torch.clear_autocast_cache()  # weights that were cast without gradients must not serve the next pass
         distance = (F.normalize(torch.stack(guesses, dim=1), dim=2) - batch.images.unsqueeze(1)).square().sum(dim=2)
-        return Rollout(ours, theirs, human, -distance.diff(dim=1))
+        return Rollout(q_turns, a_turns, human, -distance.diff(dim=1))
 
     def save(self, folder: Path) -> None:
         self.answerer.save(folder / ANSWERER)
@@ -139,11 +183,20 @@ class GameObjective(GuesserObjective):
 
 
 def advantages(reward: Tensor, sampled: Tensor) -> Tensor:
-    """``[G, T]``: each sampled round's reward less the other games' mean in that round, at a spread of about 1."""
+    """Return each sampled round's reward less the other games' mean in that round, at a spread of about 1.
+
+    Args:
+        reward: The rewards of all games of a step, ``[G, T]``. The result has the same shape.
+        sampled: Whether a round was sampled, ``[G, T]``. The other rounds get 0.
+    """
     others = sampled.sum(dim=0) - 1
     baseline = ((reward * sampled).sum(dim=0) - reward) / others.clamp_min(1)
     advantage = (reward - baseline) * sampled
     return advantage / (advantage.square().sum() / sampled.sum().clamp_min(1)).sqrt().clamp_min(1e-8)
+
+
+def _rows(turns: Turns, rows: Tensor) -> Turns:
+    return Turns._make(None if part is None else part[rows] for part in turns)
 
 
 def _either(given: Tensor, human: Tensor, sampled: Tensor) -> Tensor:

@@ -1,4 +1,7 @@
+from copy import deepcopy
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
@@ -69,3 +72,33 @@ def test_the_baseline_is_the_other_games_mean():
     expected = torch.tensor([[-4.5, 0], [-1.5, 2], [6, -2]])
     torch.testing.assert_close(advantages(reward, sampled), expected / (expected.square().sum() / 5).sqrt())
     torch.testing.assert_close(advantages(reward + 100, sampled), advantages(reward, sampled))
+
+
+@pytest.mark.parametrize("one_process", [True, False])
+@pytest.mark.parametrize("shares", [[[2], [0, 1]], [[2], [0], [1]]])
+def test_the_gradient_does_not_depend_on_how_a_step_is_shared(objective, shares, one_process):
+    def gradient(shares, step=5):
+        process, total = deepcopy(objective).eval(), 0
+        for number, dialogs in enumerate(shares):
+            process = process if one_process else deepcopy(objective).eval()
+            torch.manual_seed(number)
+            losses = process(process.make_batch(Share(np.array(dialogs), np.array([2, 0, 1]), 0, step)), 6)
+            parts = torch.autograd.grad(sum(losses.values()), list(process.parameters()))
+            total = total + torch.cat([part.flatten() for part in parts])
+        return total
+
+    whole = gradient([[2, 0, 1]])
+    torch.testing.assert_close(gradient(shares), whole, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(gradient([[2, 0, 1]], step=6), whole, atol=1e-2)
+
+
+def test_accumulating_passes_trains_the_same_bots(tmp_path):
+    for preset in ("qbot", "abot"):
+        untrained(preset, layers=1).save(tmp_path / preset)
+    bots = {"task": "game", "init": tmp_path / "qbot", "answerer": tmp_path / "abot"}
+    run = {"features": IMAGES, "epochs": 2, "human_rounds": 8, "batch_size": 3, "device": "cpu", "precision": "fp32"}
+    losses = []
+    for passes in (1, 3):
+        dg.train(DIALOGS, tmp_path / str(passes), accumulate=passes, **bots, **run)
+        losses.append(pd.read_csv(tmp_path / str(passes) / "metrics.csv").filter(like="loss"))
+    pd.testing.assert_frame_equal(*losses, rtol=1e-3, atol=1e-4)

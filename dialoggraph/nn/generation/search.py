@@ -30,6 +30,7 @@ class Search:
 
     width: int = 1
     sample: bool = False
+    generator: torch.Generator | None = None
 
     @classmethod
     def named(cls, strategy: Decoding, beam_width: int = BEAM_WIDTH) -> "Search":
@@ -73,7 +74,8 @@ class Search:
     def _best_words(self, merit: Tensor) -> Tensor:
         if self.sample:
             total = merit.softmax(dim=1).cumsum(dim=1)
-            return torch.searchsorted(total, (1 - torch.rand_like(total[:, :1])) * total[:, -1:])
+            draw = torch.rand(len(total), 1, generator=self.generator, device=total.device)
+            return torch.searchsorted(total, (1 - draw) * total[:, -1:])
         if self.width == 1:
             return merit.max(dim=1, keepdim=True).indices
         return merit.topk(min(self.width, merit.size(1))).indices
