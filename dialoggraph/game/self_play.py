@@ -39,7 +39,18 @@ class _Played(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SelfPlay:
-    """With an ``approximate`` answerer the questioner plays by AQM+, and ranks the pool by its posterior."""
+    """Two bots that play GuessWhich.
+
+    Args:
+        questioner: The bot that asks and guesses.
+        answerer: The bot that sees the image.
+        pool: The images to guess among.
+        asking: How questions are decoded.
+        answering: How answers are decoded.
+        approximate: A model of the answerer. With it the questioner plays by AQM+, and ranks by its posterior.
+        block_repeats: Whether a question that was asked once is ruled out.
+        rounds: The length of a game.
+    """
 
     questioner: Questioner
     answerer: Answerer
@@ -74,17 +85,22 @@ class SelfPlay:
         return Games(corpus_of_openings(dialogs, "the games"), self.pool, ranks)
 
     def _batches(self, openings: Corpus, hardware: Hardware) -> Iterator[tuple[np.ndarray, _Played]]:
-        order, targets, device = openings.by_image, self.pool.rows_of(openings), hardware.device
-        listeners = self.answerer, self.approximate or self.answerer
+        order = openings.by_image
+        targets = self.pool.rows_of(openings)
+        device = hardware.device
+        answerers = self.answerer, self.approximate or self.answerer
         collators = [
             self.questioner.collator(openings, order, hardware),
-            *(Collator(openings, model.tokenizer) for model in listeners),
+            *(Collator(openings, model.tokenizer) for model in answerers),
         ]
-        rows, pool_gates = max(self.asking.width, self.answering.width), None
+        rows = max(self.asking.width, self.answering.width)
+        pool_gates = None
         if self.approximate is not None:
             rows = max(len(self.pool), TOP_IMAGES * TOP_QUESTIONS)
             pool_gates = self.approximate.image_gates(self.pool.vectors.to(device))
-        size = max(1, ROWS_AT_ONCE * (1 if device.type == "cpu" else 16) // rows)
+        decoders = self.questioner.question_decoder, *(model.decoder for model in answerers)
+        at_once = ROWS_AT_ONCE if device.type == "cpu" else min(decoder.rows_at_once for decoder in decoders)
+        size = max(1, at_once // rows)
         with tqdm(desc="playing", total=len(order), unit="game", leave=False, disable=None, delay=1) as bar:
             for batch in np.split(order, range(size, len(order), size)):
                 turns = [moved(Turns.of(collator, batch, rounds=0), device) for collator in collators]
@@ -93,40 +109,42 @@ class SelfPlay:
 
     def _play(self, turns: list[Turns], targets: np.ndarray, pool_gates: Tensor | None) -> _Played:
         """``turns`` holds the captions for the questioner, the answerer and the approximate answerer."""
-        questioner, answerer, device = self.questioner, self.answerer, self.questioner.device
-        asker, said = QuestionerState(questioner, turns[0]), turns[0]
-        seen = answerer.image_gates(self.pool.take(targets).to(device)).unsqueeze(1)
-        replier = AnswererState(answerer, turns[1].caption, seen)
+        questioner, answerer = self.questioner, self.answerer
+        device = questioner.device
+        played = turns[0]
+        q_state = QuestionerState(questioner, played)
+        image_gates = answerer.image_gates(self.pool.take(targets).to(device)).unsqueeze(1)
+        a_state = AnswererState(answerer, turns[1].caption, image_gates)
         q_words, a_words = questioner.tokenizer, answerer.tokenizer
         q_to_a, a_to_q = translation(q_words, a_words, device), translation(a_words, q_words, device)
         belief = None
         if self.approximate is not None and pool_gates is not None:
-            belief = Belief(self.approximate, turns[2].caption, pool_gates, cosines_to_pool(asker.guess(), self.pool))
+            belief = Belief(self.approximate, turns[2].caption, pool_gates, cosines_to_pool(q_state.guess(), self.pool))
             q_to_b, a_to_b = (translation(words, self.approximate.tokenizer, device) for words in (q_words, a_words))
 
-        def opinion() -> Tensor:
-            return asker.guess() if belief is None else belief.log_posterior
+        def estimate() -> Tensor:
+            return q_state.guess() if belief is None else belief.log_posterior
 
-        opinions = [opinion()]
+        estimates = [estimate()]
         for _ in range(self.rounds):
-            avoid = said.question if self.block_repeats else None
-            found = self.asking(questioner.question_decoder, asker.context, avoid)
+            avoid = played.question if self.block_repeats else None
+            found = self.asking(questioner.question_decoder, q_state.context, avoid)
             question = found.tokens[:, 0]
             if belief is not None:
                 gains = belief.gains(q_to_b[found.tokens]).masked_fill(found.log_p == -torch.inf, -1)
                 question = found.tokens[torch.arange(len(gains), device=device), first_best(gains)]
-            answer = self.answering(answerer.decoder, replier.add_question(q_to_a[question])).tokens[:, 0]
-            asker.add_round(question, a_to_q[answer])
-            replier.add_round(q_to_a[question], answer)
+            answer = self.answering(answerer.decoder, a_state.add_question(q_to_a[question])).tokens[:, 0]
+            q_state.add_round(question, a_to_q[answer])
+            a_state.add_round(q_to_a[question], answer)
             if belief is not None:
                 belief.update(q_to_b[question], a_to_b[answer])
-            said = said.extended(question, answer)
-            opinions.append(opinion())
+            played = played.extended(question, answer)
+            estimates.append(estimate())
 
         rank = ranks_in_pool if belief is None else ranks_among
-        ranks = rank(torch.cat(opinions), np.tile(targets, len(opinions)), self.pool)
+        ranks = rank(torch.cat(estimates), np.tile(targets, len(estimates)), self.pool)
         histories = [
             list(zip(map(q_words.decode, questions), map(a_words.decode, answers), strict=True))
-            for questions, answers in zip(said.question.tolist(), said.answer.tolist(), strict=True)
+            for questions, answers in zip(played.question.tolist(), played.answer.tolist(), strict=True)
         ]
-        return _Played(histories, ranks.reshape(len(opinions), -1).T)
+        return _Played(histories, ranks.reshape(len(estimates), -1).T)

@@ -65,6 +65,18 @@ def test_a_batch_of_games_equals_single_games(bots, strategy, monkeypatch):
     assert (list(together.dialogs), together.ranks.tolist()) == (list(alone.dialogs), alone.ranks.tolist())
 
 
+def test_aqm_works_in_bounded_pieces_and_plays_the_same(bots, monkeypatch):
+    whole = dg.play(*bots, DIALOGS, IMAGES, strategy="aqm", **EXACT)
+    rows = []
+    decoder = bots[1].decoder
+    monkeypatch.setattr(type(decoder), "rows_at_once", 7)
+    with decoder.cells.register_forward_hook(lambda module, inputs, state: rows.append(len(state[0]))):
+        pieces = dg.play(*bots, DIALOGS, IMAGES, strategy="aqm", **EXACT)
+    assert max(rows) == 7
+    assert list(pieces.dialogs) == list(whole.dialogs)
+    assert pieces.ranks.tolist() == whole.ranks.tolist()
+
+
 def test_the_seed_decides_sampled_games(bots):
     a, b, c = (list(dg.play(*bots, DIALOGS, IMAGES, strategy="sample", seed=s, **EXACT).dialogs) for s in (1, 1, 2))
     assert a == b != c

@@ -10,6 +10,9 @@ from dialoggraph.nn.generation.cells import Cells, State
 from dialoggraph.nn.kernels.dropout import Dropout
 
 END = PAD
+# Inference works on about this many values at once. A GPU needs larger pieces to be kept busy.
+CPU_VALUES = 2**24
+GPU_VALUES = 2**27
 
 
 class Decoder(nn.Module):
@@ -28,6 +31,12 @@ class Decoder(nn.Module):
         self.cells = Cells(size, layers)
         self.dropout = Dropout(dropout)
         self.words = nn.Linear(size, vocabulary)
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many texts fit a bounded amount of memory, with their logits and gates."""
+        values = CPU_VALUES if self.words.bias.is_cpu else GPU_VALUES
+        return max(1, values // (self.words.out_features + 2 * self.word_gates.out_features))
 
     def start(self, context: Tensor) -> State:
         """The state before the first word, from ``context`` ``[B, H]``."""
@@ -74,6 +83,17 @@ class Decoder(nn.Module):
             prefixes, node = choice[goes_on].unique(return_inverse=True)
             state = self.step(state, prefixes // vocabulary, prefixes % vocabulary)
         return result
+
+    def log_likelihood(self, context: Tensor, tokens: Tensor, which: Tensor) -> Tensor:
+        """Return the log-probability ``[T]`` of any number of whole texts, working on `rows_at_once` at a time.
+
+        The arguments are those of `forward`.
+        """
+        parts = []
+        for texts, rows in zip(tokens.split(self.rows_at_once), which.split(self.rows_at_once), strict=True):
+            used, place = rows.unique(return_inverse=True)
+            parts.append(self(context[used], texts, place).sum(dim=1))
+        return torch.cat(parts)
 
     def of_rounds(self, contexts: Tensor, texts: Tensor, speaking: Tensor | None = None) -> Tensor:
         """``[G, T]``: the log-probability of each text ``[G, T, L]`` after its context ``[G, T, H]``."""
