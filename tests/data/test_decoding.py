@@ -1,6 +1,10 @@
+import io
+import struct
+
 import numpy as np
+import pillow_heif
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from dialoggraph.errors import InputError
 from dialoggraph.vision import open_image
@@ -71,3 +75,62 @@ def test_a_photo_over_the_pixel_limit_is_refused(tmp_path):
 def test_other_mistakes_are_explained(photo, message):
     with pytest.raises(InputError, match=message):
         open_image(photo)
+
+
+def marked():
+    """60 wide and 40 high, with a white top left corner."""
+    image = Image.new("RGB", (60, 40))
+    image.paste("white", (0, 0, 16, 16))
+    return image
+
+
+def white_corner(image):
+    corners = {"top left": (4, 4), "top right": (image.width - 4, 4)}
+    return [name for name, place in corners.items() if image.getpixel(place)[0] > 200]
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif", "jfif", "webp"])
+def test_a_phone_photo_is_turned_once(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    path = tmp_path / f"a.{suffix}"
+    (pillow_heif.from_pillow(marked()) if suffix == "heic" else marked()).save(path, exif=exif.tobytes())
+    for image in (open_image(path), open_image(io.BytesIO(path.read_bytes()))):
+        assert (image.size, white_corner(image)) == ((40, 60), ["top right"])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_agrees_with_pillow(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    marked().save(tmp_path / "a.jpg", exif=exif)
+    with Image.open(tmp_path / "a.jpg") as stored:
+        np.testing.assert_array_equal(open_image(tmp_path / "a.jpg"), ImageOps.exif_transpose(stored))
+
+
+@pytest.mark.parametrize("resolution", [b"72", b"7", b""])
+def test_odd_exif_keeps_its_orientation(tmp_path, resolution):
+    entries = [
+        struct.pack("<HHIHH", ExifTags.Base.Orientation, 3, 1, 6, 0),
+        struct.pack("<HHI4s", ExifTags.Base.XResolution, 2, len(resolution) + 1, resolution),
+        struct.pack("<HHIHH", ExifTags.Base.ResolutionUnit, 3, 1, 2, 0),
+    ]
+    marked().save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0" + struct.pack("<IH", 8, 3) + b"".join(entries) + bytes(4))
+    assert white_corner(open_image(tmp_path / "a.jpg")) == ["top right"]
+
+
+def test_damaged_exif_is_ignored(tmp_path):
+    marked().save(tmp_path / "a.jpg", exif=b"Exif\0\0nonsense")
+    assert white_corner(open_image(tmp_path / "a.jpg")) == ["top left"]
+
+
+def test_200_megapixels_are_read_at_an_eighth(tmp_path):
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "a.jpg", quality=10)
+    assert open_image(tmp_path / "a.jpg").size == (2040, 1530)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+@pytest.mark.parametrize(("min_side", "size"), [(10, (15, 10)), (11, (30, 20)), (99, (60, 40))])
+def test_a_reduced_photo_keeps_the_side_asked_for(tmp_path, suffix, min_side, size):
+    marked().save(tmp_path / f"a.{suffix}")
+    assert min(min_side, 40) <= open_image(tmp_path / f"a.{suffix}", min_side).height <= size[1]

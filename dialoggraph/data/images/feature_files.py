@@ -1,94 +1,124 @@
-"""Every layout of HDF5 feature file, read row by row."""
+"""Every layout of feature file, read row by row."""
 
 import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import h5py
-import msgspec
 import numpy as np
 
 from dialoggraph.atomic import StrPath
+from dialoggraph.data.images.array_files import Arrays, open_arrays, reporting_damage
+from dialoggraph.data.images.array_files import open_hdf5 as open_hdf5
+from dialoggraph.data.images.feature_layouts import PREPROCESSED_DIALOGS, Layout, find_layout, holds_dialogs
 from dialoggraph.data.images.features import FeatureArrays, Features
 from dialoggraph.data.images.image_ids import ImageId
-from dialoggraph.data.io.json_files import decode, first_bytes, read_json_bytes
+from dialoggraph.data.images.row_ids import RowIds, column, ids_in, read_row_ids
 from dialoggraph.data.ragged import pointers
 from dialoggraph.errors import InputError
 
 MAX_IMAGES = 10**7
 MAX_VALUES_PER_IMAGE = 2**23
-# In a compressed file one chunk holds parts of many rows, and should be unpacked once.
-_CHUNK_CACHE = {"rdcc_nbytes": 2**28, "rdcc_nslots": 100_003}
+SAMPLED_IMAGES = 64
 # How far a box may reach past the photo's edge, as a share of its side.
 _BOX_OVERHANG = 0.02
+_NEEDS_IDS = "give a list of ids, or the params JSON, as `feature_ids`"
 
 FeatureSource = Features | StrPath | Mapping[ImageId, Any]
 
 
-def open_features(source: FeatureSource, ids: StrPath | None = None) -> Features:
-    """Features from an HDF5 file or a mapping of id to array. ``ids`` is the params JSON of a file without ids."""
+def open_features(source: FeatureSource, ids: RowIds | None = None) -> Features:
+    """Open image features. A file's rows are read only when they are needed.
+
+    Args:
+        source: An HDF5, .npy or .npz file, or a mapping from id to a vector ``[C]`` or regions ``[R, C]``.
+        ids: For a file without ids, those of its rows: a sequence, a params JSON, or a file with a list.
+    """
     if isinstance(source, Features):
         return source
-    return FeatureArrays(source) if isinstance(source, Mapping) else FeatureFile(source, ids)
+    if isinstance(source, Mapping):
+        return FeatureArrays(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"`features` must be a file or a mapping from id to array, not {type(source).__name__}")
+    return FeatureFile(source, ids)
 
 
-def open_hdf5(path: StrPath) -> h5py.File:
-    first_bytes(path)
-    try:
-        return h5py.File(path, "r", locking=False, **_CHUNK_CACHE)
-    except OSError as error:
-        cause = "the file is cut off" if "truncated" in str(error) else "it is not a readable HDF5 file"
-        raise InputError.at(path, None, f"{cause} ({error})") from None
-
-
-@contextmanager
-def reporting_damage(path: StrPath, place: str | None = None) -> Iterator[None]:
-    """h5py finds damage only when it reads that part, and raises any of several built-in errors for it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError.at(path, place, f"it is damaged ({error})") from None
-
-
-def _holds_numbers(file: h5py.File, name: str, shape: tuple[int, ...]) -> bool:
-    dataset = file.get(name)
-    return isinstance(dataset, h5py.Dataset) and dataset.shape == shape and dataset.dtype.kind in "fiu"
+def feature_facts(path: StrPath, ids: RowIds | None = None) -> dict[str, Any]:
+    """Return what `inspect` says about an HDF5 or NumPy file. Up to 64 images are read."""
+    arrays, _ = open_arrays(path)
+    with reporting_damage(path):
+        datasets = {name: f"{array.dtype} {array.shape}" for name, array in arrays.items()}
+    if holds_dialogs(arrays):
+        return {"kind": "preprocessed dialogs", "datasets": datasets, "advice": PREPROCESSED_DIALOGS}
+    layout = find_layout(arrays, path)
+    container = "HDF5" if isinstance(next(iter(arrays.values())), h5py.Dataset) else "NumPy"
+    facts = {"kind": "image features", "format": container, "layout": layout.description, "datasets": datasets}
+    if ids is None and layout.own_ids is None:
+        return facts | {"ids": "by position: give a list of ids, or the params JSON, as --feature-ids"}
+    store = FeatureFile(path, ids)
+    sample = list(store.keys())[:: math.ceil(len(store) / SAMPLED_IMAGES)]
+    empty = sum(not store.read([key]).mask.any() for key in sample)
+    return facts | {
+        "images": len(store),
+        "regions": store.regions,
+        "width": store.width,
+        "extractor": store.extractor or "unknown",
+        "images_checked_for_nan": len(sample),
+        "checked_images_with_only_zeros": empty,
+    }
 
 
 class FeatureFile(Features):
-    """An HDF5 file with ``features`` and their ids, or with ``images_<split>`` in the order of a params JSON."""
+    """A feature file in any `Layout`. The arguments are those of `open_features`.
 
-    def __init__(self, path: StrPath, ids: StrPath | None = None) -> None:
+    Attributes:
+        regions: The largest number of regions that an image has.
+    """
+
+    def __init__(self, path: StrPath, ids: RowIds | None = None) -> None:
         self.source = os.fspath(path)
-        self._opened: tuple[int, list[h5py.Dataset]] | None = None
-        with reporting_damage(path), open_hdf5(path) as file:
-            ids_of = {"features": self._own_ids(file)} if "features" in file else self._listed_ids(file, ids)
-            shapes = {self._image_shape(file, name, len(listed)) for name, listed in ids_of.items()}
+        self._opened: tuple[int, Arrays] | None = None
+        arrays, attributes = open_arrays(path)
+        with reporting_damage(path):
+            layout = find_layout(arrays, path)
+            ids_of = self._ids_by_table(arrays, layout, ids)
+            super().__init__((name for listed in ids_of.values() for name in listed), self.source)
+            self._names = list(ids_of)
+            self._starts = pointers([len(listed) for listed in ids_of.values()])
+            self._spans: np.ndarray | None = None
+            if layout.is_ragged:
+                shapes = {self._ragged_shape(arrays)}
+            else:
+                shapes = {self._image_shape(arrays, name, len(listed)) for name, listed in ids_of.items()}
             if len(shapes) > 1:
                 raise self._error(", ".join(ids_of), "these datasets hold images of different shapes")
             ((self.regions, self.width, self._channels_first),) = shapes
-            self._names = list(ids_of)
-            self.grid_side = math.isqrt(self.regions) if file[self._names[0]].ndim == 4 else None
-            self._starts = pointers([len(listed) for listed in ids_of.values()])
-            super().__init__((name for listed in ids_of.values() for name in listed), self.source)
-            self._counts = self._box_counts(file) if "num_boxes" in file else None
-            extractor = file.attrs.get("extractor", "")
+            if (values := self.regions * self.width) > MAX_VALUES_PER_IMAGE:
+                raise self._error(
+                    self._names[0], f"an image has {values:,} values; the limit is {MAX_VALUES_PER_IMAGE:,}"
+                )
+            self.grid_side = math.isqrt(self.regions) if arrays[self._names[0]].ndim == 4 else None
+            self._counts = self._box_counts(arrays) if "num_boxes" in arrays else None
+            extractor = attributes.get("extractor", "")
             self.extractor = (extractor.decode() if isinstance(extractor, bytes) else str(extractor)) or None
 
     def boxes(self, key: ImageId) -> np.ndarray | None:
-        row, images = self._row(key), len(self._rows)
-        with reporting_damage(self.source, f"boxes, image {key}"), open_hdf5(self.source) as file:
-            if not _holds_numbers(file, "boxes", (images, self.regions, 4)):
+        """As `Features.boxes`, from the array ``boxes``. Pixels need ``image_w`` and ``image_h`` as well."""
+        row = self._row(key)
+        arrays = self._arrays()
+
+        def holds_numbers(name: str, *shape: int) -> bool:
+            return name in arrays and arrays[name].shape == (len(self), *shape) and arrays[name].dtype.kind in "fiu"
+
+        with reporting_damage(self.source, f"boxes, image {key}"):
+            if not holds_numbers("boxes", self.regions, 4):
                 return None
-            boxes = self._unpadded(file["boxes"][row], row).astype(float)
+            boxes = self._unpadded(arrays["boxes"][row], row).astype(float)
             sides = ("image_w", "image_h")
-            if (boxes > _BOX_OVERHANG + 1).any() and all(_holds_numbers(file, side, (images,)) for side in sides):
+            if (boxes > _BOX_OVERHANG + 1).any() and all(map(holds_numbers, sides)):
                 with np.errstate(divide="ignore", invalid="ignore"):
-                    boxes /= np.tile([file[side][row] for side in sides], 2)
+                    boxes /= np.tile([arrays[side][row] for side in sides], 2)
         # Pixels of an unknown size fail this: detectors often work on a resized photo.
         inside = ((boxes >= -_BOX_OVERHANG) & (boxes <= 1 + _BOX_OVERHANG)).all()
         return boxes.clip(0, 1) if inside and boxes.any() and (boxes[:, 2:] >= boxes[:, :2]).all() else None
@@ -96,14 +126,17 @@ class FeatureFile(Features):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_opened": None}
 
-    def _regions(self, key: ImageId) -> np.ndarray:
+    def _arrays(self) -> Arrays:
         if self._opened is None or self._opened[0] != os.getpid():  # a handle does not survive a fork
-            file = open_hdf5(self.source)
-            self._opened = os.getpid(), [file[name] for name in self._names]
+            self._opened = os.getpid(), open_arrays(self.source)[0]
+        return self._opened[1]
+
+    def _regions(self, key: ImageId) -> np.ndarray:
         row = self._row(key)
         part = np.searchsorted(self._starts, row, side="right") - 1
+        place = row - self._starts[part] if self._spans is None else slice(*self._spans[row])
         with reporting_damage(self.source, f"image {key}"):
-            stored = self._opened[1][part][row - self._starts[part]]
+            stored = self._arrays()[self._names[part]][place]
         regions = stored.reshape(self.width, -1).T if self._channels_first else stored.reshape(-1, self.width)
         return self._unpadded(regions, row)
 
@@ -113,70 +146,68 @@ class FeatureFile(Features):
     def _error(self, place: str | None, cause: str) -> InputError:
         return InputError.at(self.source, place, cause)
 
-    def _dataset(self, file: h5py.File, name: str) -> h5py.Dataset:
-        dataset = file.get(name)
-        if not isinstance(dataset, h5py.Dataset) or not dataset.shape or not dataset.size:
+    def _rows_in(self, arrays: Arrays, name: str, limit: int | None = None) -> Any:
+        array = arrays[name]
+        if not array.shape or not array.size:
             raise self._error(name, "it is not an array with rows")
-        if len(dataset) > MAX_IMAGES:
-            raise self._error(name, f"it has {len(dataset):,} rows; the limit is {MAX_IMAGES:,}")
-        return dataset
+        if len(array) > (limit := limit or MAX_IMAGES):
+            raise self._error(name, f"it has {len(array):,} rows; the limit is {limit:,}")
+        return array
 
-    def _column(self, file: h5py.File, name: str) -> np.ndarray:
-        dataset = self._dataset(file, name)
-        if dataset.size != len(dataset):
-            raise self._error(name, f"expected one value for each image, not the shape {dataset.shape}")
-        is_text = h5py.check_string_dtype(dataset.dtype)
-        if not is_text and dataset.dtype.kind not in "fiu":
-            raise self._error(name, f"expected numbers or text, not {dataset.dtype}")
-        return np.ravel(dataset.asstr("utf-8", "replace")[()] if is_text else dataset[()])
+    def _ids_by_table(self, arrays: Arrays, layout: Layout, ids: RowIds | None) -> dict[str, list[ImageId]]:
+        first, split = next(iter(layout.tables.items()))
+        if layout.own_ids:
+            return {first: ids_in(self._rows_in(arrays, layout.own_ids), self.source, layout.own_ids)}
+        if ids is None and split is None:
+            raise self._error(None, f"it has `{first}` but no `image_id` to say whose they are: {_NEEDS_IDS}")
+        if ids is None:
+            raise self._error(first, f"its rows have no ids: {_NEEDS_IDS}")
+        lists = read_row_ids(ids)
+        if found := {name: lists[split] for name, split in layout.tables.items() if split in lists}:
+            return found
+        if None in lists and len(layout.tables) == 1:
+            return {first: lists[None]}
+        if split is None:
+            rows = len(self._rows_in(arrays, "pos_boxes" if layout.is_ragged else first))
+            fitting = [listed for listed in lists.values() if len(listed) == rows]
+            if len(fitting) == 1:
+                return {first: fitting[0]}
+        wanted = f"`unique_img_{split}`" if split else "single list with as many ids"
+        name = ids if isinstance(ids, str | os.PathLike) else "`ids`"
+        raise InputError.at(name, None, f"it has no {wanted} for the rows of {self.source}")
 
-    def _own_ids(self, file: h5py.File) -> list[ImageId]:
-        name = next((name for name in ("image_id", "image_ids") if name in file), None)
-        if name is None:
-            raise self._error(None, "it has `features` but no `image_id` or `image_ids` to say whose they are")
-        ids = self._column(file, name)
-        if ids.dtype.kind == "f":
-            exact = (ids == np.round(ids)) & (np.abs(ids) < 2 ** (np.finfo(ids.dtype).nmant + 1))
-            for row in np.flatnonzero(~exact)[:1]:
-                raise self._error(f"{name}, row {row}", f"{ids[row]} is not an id that {ids.dtype} holds exactly")
-        return ids.tolist()
-
-    def _listed_ids(self, file: h5py.File, params: StrPath | None) -> dict[str, list[ImageId]]:
-        splits = [name.removeprefix("images_") for name in file if name.startswith("images_")]
-        if not splits:
-            raise self._error(None, f"it has no `features` or `images_<split>`, only: {', '.join(file) or 'nothing'}")
-        if params is None:
-            raise self._error(f"images_{splits[0]}", "its rows have no ids: give the params JSON as --feature-ids")
-        lists = decode(read_json_bytes(params), dict[str, msgspec.Raw], params)
-        ids_of = {
-            f"images_{split}": decode(lists[key], list[ImageId], params, key)
-            for split in splits
-            if (key := f"unique_img_{split}") in lists
-        }
-        if not ids_of:
-            raise InputError.at(params, None, f"it has no `unique_img_{splits[0]}` for the rows of {self.source}")
-        return ids_of
-
-    def _image_shape(self, file: h5py.File, name: str, ids: int) -> tuple[int, int, bool]:
+    def _image_shape(self, arrays: Arrays, name: str, ids: int) -> tuple[int, int, bool]:
         """Regions, channels, and whether the channels come first."""
-        dataset = self._dataset(file, name)
-        rows, *shape = dataset.shape
+        table = self._rows_in(arrays, name)
+        rows, *shape = table.shape
         if rows != ids:
             raise self._error(name, f"it has {rows} rows, but there are {ids} image ids")
-        if dataset.dtype.kind not in "fiu" or not 1 <= len(shape) <= 3:
-            raise self._error(name, f"expected numbers in 2 to 4 dimensions, not {dataset.dtype} {dataset.shape}")
-        if math.prod(shape) > MAX_VALUES_PER_IMAGE:
-            raise self._error(name, f"an image has {math.prod(shape):,} values; the limit is {MAX_VALUES_PER_IMAGE:,}")
+        if table.dtype.kind not in "fiu" or not 1 <= len(shape) <= 3:
+            raise self._error(name, f"expected numbers in 2 to 4 dimensions, not {table.dtype} {table.shape}")
         channels_first = len(shape) == 3 and shape[1] == shape[2]
         if len(shape) == 3 and channels_first == (shape[0] == shape[1]):
-            raise self._error(name, f"the channel axis of {dataset.shape} is unclear: save it as (N, regions, C)")
+            raise self._error(name, f"the channel axis of {table.shape} is unclear: save it as (N, regions, C)")
         width = shape[0] if channels_first else shape[-1]
         return math.prod(shape) // width, width, channels_first
 
-    def _box_counts(self, file: h5py.File) -> np.ndarray:
-        counts = self._column(file, "num_boxes")
-        if len(counts) != len(self._rows):
-            raise self._error("num_boxes", f"it has {len(counts)} rows, but there are {len(self._rows)} images")
+    def _ragged_shape(self, arrays: Arrays) -> tuple[int, int, bool]:
+        table = self._rows_in(arrays, self._names[0], limit=1000 * MAX_IMAGES)
+        spans = self._rows_in(arrays, "pos_boxes")
+        if table.ndim != 2 or table.dtype.kind not in "fiu":
+            raise self._error(self._names[0], f"expected numbers as (boxes, C), not {table.dtype} {table.shape}")
+        if spans.shape != (len(self), 2) or spans.dtype.kind not in "fiu":
+            cause = f"expected a start and an end for each of {len(self)} image ids, not {spans.dtype} {spans.shape}"
+            raise self._error("pos_boxes", cause)
+        start, end = spans[()].T
+        for row in np.flatnonzero(~((start >= 0) & (start <= end) & (end <= len(table))))[:1]:
+            raise self._error(f"pos_boxes, row {row}", f"{start[row]} to {end[row]} is not within {len(table)} boxes")
+        self._spans = spans[()].astype(np.int64)
+        return int((end - start).max()), table.shape[1], False
+
+    def _box_counts(self, arrays: Arrays) -> np.ndarray:
+        counts = column(self._rows_in(arrays, "num_boxes"), self.source, "num_boxes")
+        if len(counts) != len(self):
+            raise self._error("num_boxes", f"it has {len(counts)} rows, but there are {len(self)} images")
         for row in np.flatnonzero(~np.isin(counts, np.arange(self.regions + 1)))[:1]:
             raise self._error(f"num_boxes, row {row}", f"{counts[row]} is not between 0 and {self.regions}")
         return counts.astype(np.int64)
