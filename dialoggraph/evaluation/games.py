@@ -66,6 +66,7 @@ class Games:
         return means | {"median_rank": np.median(self.ranks, axis=0).tolist()} | counts
 
     def by_round(self) -> pd.DataFrame:
+        """The `metrics` as a table with a row for each round."""
         import pandas as pd
 
         return pd.DataFrame({k: v for k, v in self.metrics.items() if isinstance(v, list)}).rename_axis("round_id")
@@ -135,8 +136,9 @@ class Games:
         result = spearmanr(self.ranks[:, -1], self.density)
         return float(result.statistic), float(result.pvalue)
 
-    def write_dialogs(self, path: StrPath) -> None:
-        write_dialogs(self.dialogs, path)
+    def write_dialogs(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the games' dialogs, as `write_dialogs` does."""
+        write_dialogs(self.dialogs, path, overwrite=overwrite)
 
     @cached_property
     def _terms(self) -> dict[str, np.ndarray]:

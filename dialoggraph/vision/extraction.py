@@ -1,8 +1,8 @@
 """A folder of photos to a feature file."""
 
 import logging
-import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -14,8 +14,10 @@ from dialoggraph.data.images.photo_folders import list_photos
 from dialoggraph.data.images.photos import photo_digest
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Precision
+from dialoggraph.outputs import check_output
 from dialoggraph.vision.extractor import Extractor, load_extractor
 from dialoggraph.vision.journal import Journal, open_journal
+from dialoggraph.vision.names import BackboneName
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +40,25 @@ def extract(
     then every batch is saved in the folder ``<out>.unfinished``, from which the same call resumes.
 
     Args:
-        overwrite: replace ``out``, and unfinished work of another backbone or precision.
-        skip_unreadable: name unreadable photos and leave them out, instead of raising at the end.
+        image_dir: The folder of photos.
+        backbone: A name as for `load_extractor`.
+        out: The HDF5 file to write.
+        batch_size: How many photos go through the backbone, and are saved, at once.
+        device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
+        precision: ``fp32``, ``bf16``, or ``auto`` for bf16 where the hardware has it.
+        overwrite: Whether to replace ``out``, and unfinished work of another backbone or precision.
+        skip_unreadable: Whether to name unreadable photos and leave them out, instead of raising at the end.
     """
     if batch_size < 1:
         raise InputError(f"the batch size must be at least 1, not {batch_size}")
-    _check_replaceable(out, overwrite)
-    root, target = Path(image_dir), Path(out).resolve()
+    root = Path(image_dir)
+    target = Path(out).resolve()
     listing = list_photos(root)
     listing.report()
     photos = [root / file.name for file in listing.files]
+    inputs = (photos, BackboneName.parse(backbone).model)
+    # Another run's features may have taken hours, so they too are replaced only on request.
+    check_output(out, None, inputs, overwrite=overwrite)
     extractor = load_extractor(backbone, device, precision)
     recipe = f"{extractor.name} in {'bf16' if extractor.hardware.bf16 else 'fp32'}"
 
@@ -57,32 +68,26 @@ def extract(
         remove_leftovers(work)
         if other := journal.other_recipe():
             if not overwrite:
-                cause = f"was begun with {other}, not {recipe}; go on with that, or pass --overwrite"
+                cause = f"was begun with {other}, not {recipe}; go on with that, or pass `overwrite=True`"
                 raise InputError.at(work, None, cause)
             journal.clear()
         digests, unreadable = _fill_journal(journal, extractor, root, photos, batch_size)
         if unreadable:
             report = "\n  ".join([f"{len(unreadable)} of {len(photos)} photos cannot be read:", *unreadable])
             if not (skip_unreadable and digests):
-                advice = "Mend or remove them, or pass --skip-unreadable. The work on the others is kept."
+                advice = "Mend or remove them, or pass `skip_unreadable=True`. The work on the others is kept."
                 raise InputError(f"{report}\n{advice}" if digests else report)
             log.warning("%s\nThey are left out.", report)
         complete = work / "features.h5"
         _write_features(complete, journal, digests, extractor.name)
-        _check_replaceable(out, overwrite)  # hours may have passed
+        check_output(out, None, inputs, overwrite=overwrite)  # hours may have passed
         complete.replace(target)
-    shutil.rmtree(work)
+    for journal_file in work.glob("rows.sqlite*"):
+        journal_file.unlink()
+    with suppress(OSError):  # whatever else is in the folder is the user's
+        work.rmdir()
     log.info("Wrote the %s features of %d photos to %s", extractor.name, len(digests), out)
     return Path(out)
-
-
-def _check_replaceable(out: StrPath, overwrite: bool) -> None:
-    if not Path(out).exists():
-        return
-    if not Path(out).is_file():
-        raise InputError.at(out, None, "is not a regular file; give a name such as features.h5")
-    if not overwrite:
-        raise InputError.at(out, None, "exists already; pass --overwrite to replace it")
 
 
 def _fill_journal(
@@ -97,7 +102,8 @@ def _fill_journal(
     ):
         for start in range(0, len(photos), batch_size):
             batch = photos[start : start + batch_size]
-            decoding, prepared = {}, {}
+            decoding = {}
+            prepared = {}
             for photo in batch:
                 try:
                     image_id, digest = _identify(photo, root)

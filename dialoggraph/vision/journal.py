@@ -24,6 +24,7 @@ class Journal:
         return saved[0] if saved and saved[0] != self._recipe else None
 
     def clear(self) -> None:
+        """Forget all rows."""
         with self._database:
             self._database.execute("DELETE FROM rows")
 

@@ -42,8 +42,8 @@ LAYOUTS = {
     "Lua": {"images_val": GRID.transpose(0, 3, 1, 2)},
     "HCIAE": {"images_val": GRID},
     "FGA": {"val_features": REGIONS},
-    "bottom-up": {"image_features": REGIONS, "spatial_features": np.ones((3, 4, 6))},
-    "ragged": {"image_features": REGIONS[::-1].reshape(12, 6), "pos_boxes": [[8, 12], [4, 8], [0, 4]]},
+    "bottom-up": {"image_features": REGIONS, "spatial_features": np.ones((3, 4, 6)), "ids": IDS},
+    "ragged": {"image_features": REGIONS[::-1].reshape(12, 6), "pos_boxes": [[8, 12], [4, 8], [0, 4]], "ids": IDS},
     "any name": {"embeddings": REGIONS, "ids": IDS},
     "two splits": {"images_a": GRID[:1], "images_b": GRID[1:]},
     "names as ids": STARTER | {"image_id": NAMES},
@@ -83,7 +83,6 @@ def test_an_open_store_can_be_sent_to_a_worker(opened):
 
 FAULTY = {
     "it has no `features` or `images_<split>`, only: x": {"x": [1]},
-    "it has `features` but no `image_id`": {"features": REGIONS},
     "features: it has 3 rows, but there are 2 image ids": STARTER | {"image_id": [1, 2]},
     "features: it is not an array with rows": STARTER | {"features": 1.0},
     "features: expected numbers in 2 to 4 dimensions": STARTER | {"features": [1.0, 2.0, 3.0]},
@@ -95,7 +94,11 @@ FAULTY = {
     "image_id: expected numbers or text": STARTER | {"image_id": np.zeros(3, "i4,i4")},
     "num_boxes: it has 1 rows": STARTER | {"num_boxes": [1]},
     "num_boxes, row 1: 5 is not between 0 and 4": STARTER | {"num_boxes": [1, 5, 1]},
-    "pos_boxes, row 1: 2 to 5 is not within 4": {"image_features": REGIONS[0], "pos_boxes": [[0, 2], [2, 5]]},
+    "pos_boxes, row 1: 2 to 5 is not within 4": {
+        "image_features": REGIONS[0],
+        "pos_boxes": [[0, 2], [2, 5]],
+        "ids": [1, 2],
+    },
     "these are preprocessed dialogs": {"ques_val": np.ones((2, 2, 5), "u4")},
     "images_a, images_b: .* different shapes": {"images_a": GRID[:1], "images_b": REGIONS[1:, 0]},
     "image 10: its features hold NaN": STARTER | {"features": REGIONS * [[[1]], [[np.nan]], [[1]]]},
@@ -120,6 +123,12 @@ def test_a_faulty_file_is_named(opened, cause):
 def test_rows_by_position_need_their_params(opened, params, message):
     with pytest.raises(InputError, match=message):
         opened(LAYOUTS["HCIAE"], params)
+
+
+@pytest.mark.parametrize(("params", "cause"), [(None, "has `features` but no `image_id`"), (PARAMS, "no single list")])
+def test_the_ids_of_a_bare_table_are_not_guessed(opened, params, cause):
+    with pytest.raises(InputError, match=cause):
+        opened({"features": REGIONS}, params)
 
 
 @pytest.mark.parametrize("limit", ["MAX_IMAGES", "MAX_VALUES_PER_IMAGE"])
@@ -160,7 +169,7 @@ def test_faulty_arrays_are_named(image):
 
 
 def test_ragged_images_keep_their_own_number_of_regions(opened):
-    table = opened({"image_features": REGIONS[0], "pos_boxes": [[0, 1], [1, 4], [4, 4]]}).read(IDS)
+    table = opened({"image_features": REGIONS[0], "pos_boxes": [[0, 1], [1, 4], [4, 4]]}, IDS).read(IDS)
     assert table.mask.sum(dim=1).tolist() == [1, 3, 0]
     np.testing.assert_allclose(table.regions[1], unit(REGIONS[0, 1:]), rtol=1e-6)
 
@@ -168,7 +177,7 @@ def test_ragged_images_keep_their_own_number_of_regions(opened):
 ID_FILES = {
     "list.json": lambda path: write_json(path, IDS),
     "rows.json": lambda path: write_json(path, {"20": 2, "30": 0, "10": 1}),
-    "params.json": lambda path: write_json(path, PARAMS),
+    "params.json": lambda path: write_json(path, {"unique_img_val": IDS}),
     "ids.txt": lambda path: path.write_bytes("\r\n".join([*NAMES, ""]).encode("utf-8-sig")),
     "ids.npy": lambda path: np.save(path, NAMES),
     "metadata.parquet": lambda path: pd.DataFrame({"image_path": NAMES}).to_parquet(path),

@@ -61,7 +61,7 @@ def test_a_faulty_pool_is_refused(images, ids, cause):
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_a_guess_that_is_no_number_is_refused(value):
-    pool = Pool(torch.eye(3))
+    pool = dg.Pool(torch.eye(3))
     guess = torch.tensor([[value, 0, 1]])
     for rank in (
         lambda: retrieval.ranks_in_pool(guess, np.array([0]), pool),
@@ -76,14 +76,14 @@ def test_a_guess_that_is_no_number_is_refused(value):
 
 @pytest.mark.parametrize("score", [0.0, 1e4, torch.inf, -torch.inf])
 def test_a_guesser_that_tells_nothing_apart_is_at_chance(score):
-    pool = Pool(torch.eye(12))
+    pool = dg.Pool(torch.eye(12))
     targets = np.arange(12)
     assert sorted(retrieval.ranks_in_pool(torch.zeros(12, 12), targets, pool)) == list(range(1, 13))
     assert sorted(retrieval.ranks_among(torch.full((12, 12), score), targets, pool)) == list(range(1, 13))
 
 
 def test_the_rows_of_a_matrix_keep_their_order():
-    pool = Pool(torch.eye(12))
+    pool = dg.Pool(torch.eye(12))
     assert [pool.image_id(row) for row in range(12)] == list(range(12))
     assert torch.equal(pool.vectors, torch.eye(12))
 
@@ -91,6 +91,6 @@ def test_the_rows_of_a_matrix_keep_their_order():
 def test_a_name_with_two_suffixes_is_in_the_pool():
     store = dg.open_features({"scan.png.jpg": [1, 0], "scan.png": [0, 1]})
     corpus = dg.read_dialogs([dg.Dialog("c", [("q", "a")], name) for name in ("scan.png.jpg", "scan.png")])
-    pool = Pool.of_dialogs(corpus, store)
+    pool = dg.Pool.of_dialogs(corpus, store)
     assert pool.take(pool.rows_of(corpus)).tolist() == [[1, 0], [0, 1]]
     assert [pool.row_of(pool.image_id(row)) for row in range(2)] == [0, 1]

@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from dialoggraph.cli import main
+from dialoggraph.data.images.feature_files import open_features
 from dialoggraph.errors import InputError
 from dialoggraph.vision import extract, load_extractor
 from dialoggraph.vision.backbones import ImageEncoder
@@ -168,7 +169,7 @@ def test_unreadable_photos_are_all_named_and_get_no_row(job, library, caplog):
 def test_an_existing_file_is_replaced_only_when_asked_and_finished(job, library):
     job.out.parent.mkdir()
     job.out.write_text("mine")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         job.run()
     library.stop_at = 50
     with pytest.raises(KeyboardInterrupt):
@@ -176,6 +177,22 @@ def test_an_existing_file_is_replaced_only_when_asked_and_finished(job, library)
     assert job.out.read_text() == "mine"
     library.stop_at = None
     assert greys_in(job.run(overwrite=True)) == GREYS
+
+
+def test_no_photo_and_no_other_file_is_lost(job):
+    with pytest.raises(InputError, match="also an input"):
+        extract(job.photos, "vgg19", job.photos / "a.png", overwrite=True)
+    paint(job.out.with_name("f.h5.unfinished") / "mine.png", 1)
+    job.run()
+    assert [path.name for path in job.out.with_name("f.h5.unfinished").iterdir()] == ["mine.png"]
+    for _ in range(2):
+        assert greys_in(extract(job.photos, "vgg19", job.photos / "f.h5", overwrite=True)) == GREYS
+
+
+def test_photos_of_one_stem_each_get_their_row(job):
+    paint(job.photos / "a.bmp", 60)
+    assert greys_in(job.run()) == GREYS | {"a.bmp": 60}
+    assert len(open_features(job.out)) == 6
 
 
 def test_two_runs_do_not_share_their_work(stopped):
@@ -199,7 +216,7 @@ def test_bad_arguments_are_explained(job, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="empty: holds no photos"):
         extract(tmp_path / "empty", "vgg19", job.out)
-    with pytest.raises(InputError, match="not a regular file"):
+    with pytest.raises(InputError, match="is a folder"):
         extract(job.photos, "vgg19", tmp_path, overwrite=True)
     with pytest.raises(InputError, match="batch size"):
         job.run(batch_size=0)

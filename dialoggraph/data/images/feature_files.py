@@ -165,14 +165,9 @@ class FeatureFile(Features):
         lists = read_row_ids(ids)
         if found := {name: lists[split] for name, split in layout.tables.items() if split in lists}:
             return found
-        if None in lists and len(layout.tables) == 1:
-            return {first: lists[None]}
-        if split is None:
-            rows = len(self._rows_in(arrays, "pos_boxes" if layout.is_ragged else first))
-            fitting = [listed for listed in lists.values() if len(listed) == rows]
-            if len(fitting) == 1:
-                return {first: fitting[0]}
-        wanted = f"`unique_img_{split}`" if split else "single list with as many ids"
+        if len(lists) == len(layout.tables) == 1 and (split is None or None in lists):
+            return {first: next(iter(lists.values()))}
+        wanted = f"`unique_img_{split}`" if split else "single list of ids"
         name = ids if isinstance(ids, str | os.PathLike) else "`ids`"
         raise InputError.at(name, None, f"it has no {wanted} for the rows of {self.source}")
 

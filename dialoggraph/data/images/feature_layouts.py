@@ -35,7 +35,7 @@ def holds_dialogs(arrays: Arrays) -> bool:
 def find_layout(arrays: Arrays, source: StrPath) -> Layout:
     """Return the layout of a file's arrays, or raise an `InputError` that says what it holds instead."""
     own_ids = next((name for name in ID_NAMES if name in arrays), None)
-    table = next((name for name in ("features", "image_features") if name in arrays), None)
+    table: str | None = next((name for name in ("features", "image_features") if name in arrays), None)
     if table and "pos_boxes" in arrays:
         description = "ragged: all boxes in one table, with each image's start and end in pos_boxes"
         return Layout(description, {table: None}, own_ids, is_ragged=True)
@@ -50,5 +50,5 @@ def find_layout(arrays: Arrays, source: StrPath) -> Layout:
         if len(floats) != 1:
             held = ", ".join(list(arrays)[:10]) or "nothing"
             raise InputError.at(source, None, f"it has no `features` or `images_<split>`, only: {held}")
-        (table,) = floats
+        table = str(floats[0])
     return Layout("one table with a row for each image", {table: None}, own_ids)
