@@ -33,6 +33,11 @@ class Photos(ImageIndex):
                 raise InputError.at(source, f"image {image_id}", cause)
         self._photos = list(photos.values())
 
+    @property
+    def inputs(self) -> list[object]:
+        """What no output may replace: the folder, and every photo."""
+        return [self.source, *self._photos]
+
     def __getitem__(self, image_id: ImageId) -> Photo:
         """Return the path or the PIL image as it was given."""
         return self._photos[self._row(image_id)]
