@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import dialoggraph as dg
 from dialoggraph.hardware import Hardware
@@ -39,21 +40,24 @@ def test_the_encoder_tells_apart_words_that_the_vocabulary_lacks(tiny_bert):
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])
-def test_a_run_resumes_and_its_folder_needs_no_other(tiny_bert, corpus, tmp_path, fine_tune):
+def test_a_run_resumes_and_only_a_tuned_encoder_is_copied(tiny_bert, corpus, tmp_path, fine_tune):
     source = shutil.copytree(tiny_bert, tmp_path / "bert")
     settings = TINY | {"preset": "pretrained", "pretrained": str(source), "fine_tune": fine_tune, "device": "cpu"}
     model = dg.train(corpus, tmp_path / "whole", **settings)
     dg.train(corpus, tmp_path / "parts", max_steps=1, **settings)
     dg.train(corpus, tmp_path / "parts", resume=True, **settings)
     start = SentenceEncoder.pretrained(tiny_bert, False).eval()
-    shutil.rmtree(source)
+    if fine_tune:
+        shutil.rmtree(source)
+    for file in ("model.safetensors", "checkpoint.safetensors"):
+        assert any(".transformer." in name for name in load_file(tmp_path / "parts" / file)) == fine_tune
     loaded = dg.load(tmp_path / "parts", device="cpu")
     np.testing.assert_array_equal(loaded.answer(*ASK).probabilities, model.answer(*ASK).probabilities)
     assert torch.equal(loaded.text_encoder.sentence_encoder(["a dog"]), start(["a dog"])) != fine_tune
 
 
 def test_a_missing_encoder_is_named(tmp_path):
-    with pytest.raises(dg.InputError, match=r"text encoder .* cannot be loaded"):
+    with pytest.raises(dg.InputError, match="it has no config.json"):
         untrained("pretrained", pretrained=str(tmp_path))
 
 

@@ -1,57 +1,71 @@
-"""A frozen sentence encoder's vectors for a corpus, computed once and kept on disk."""
+"""A frozen sentence encoder's vectors, each computed once and kept on disk."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
 from hashlib import sha256
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from dialoggraph.data.cache import cached
 from dialoggraph.data.collate import SentenceVectors
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.vector_cache import VectorCache
 from dialoggraph.hardware import Hardware
+from dialoggraph.nn.kernels.int8_linear import has_int8
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 
-TEXTS_AT_ONCE, CACHED_FROM_TEXTS = 2048, 64
+TEXTS_AT_ONCE = 256
+# Fewer texts are a live dialog. What people type is not written to disk.
+CACHED_FROM_TEXTS = 64
+# Raise this when the same encoder starts to give other vectors.
+VERSION = 1
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Stored:
-    vectors: np.ndarray
 
 
 def sentence_vectors(
     encoder: SentenceEncoder, corpus: Corpus, ids: np.ndarray, hardware: Hardware | None = None
 ) -> SentenceVectors:
-    """Vectors, in fp16, for the `Passages` with these ids; without ``hardware``, from fp32 where the encoder lies."""
-    hardware = hardware or Hardware(next(encoder.parameters()).device, bf16=False)
-    words, lexicon = Passages(corpus).words(ids), np.array(list(corpus.texts.lexicon), object)
-    spelled = [" ".join(lexicon[words[row]]) for row in range(len(words))]
+    """Return the vectors of the `Passages` with these ``ids``. The other arguments are those of `encode_texts`."""
+    spelled = spelled_passages(corpus, ids)
     sentences = sorted(set(spelled), key=lambda sentence: (len(sentence), sentence))
     row_of = {sentence: row for row, sentence in enumerate(sentences)}
     row = np.zeros(ids.max() + 1, np.int32)
     row[ids] = [row_of[sentence] for sentence in spelled]
-    if len(sentences) < CACHED_FROM_TEXTS:
-        return SentenceVectors(_encode(encoder, sentences, hardware).vectors, row)
-
-    digest = sha256("\n".join([str(hardware), *sentences]).encode())
-    for weights in encoder.state_dict().values():
-        digest.update(weights.cpu().contiguous().numpy())
-    stored = cached(_Stored, digest.hexdigest(), lambda: _encode(encoder, sentences, hardware))
-    return SentenceVectors(stored.vectors, row)
+    return SentenceVectors(encode_texts(encoder, sentences, hardware), row)
 
 
-def _encode(encoder: SentenceEncoder, sentences: list[str], hardware: Hardware) -> _Stored:
-    if len(sentences) >= CACHED_FROM_TEXTS:
-        log.info("Encoding %d texts once with the frozen encoder", len(sentences))
-    vectors = np.empty((len(sentences), encoder.size), np.float16)
+def spelled_passages(corpus: Corpus, ids: np.ndarray) -> list[str]:
+    """Return the `Passages` with these ``ids`` as the encoder reads them: normalised words, joined by spaces."""
+    words = Passages(corpus).words(ids)
+    lexicon = np.array(list(corpus.texts.lexicon), object)
+    return [" ".join(lexicon[words[row]]) for row in range(len(words))]
+
+
+def encode_texts(encoder: SentenceEncoder, texts: Sequence[str], hardware: Hardware | None = None) -> np.ndarray:
+    """Return ``[T, size]`` vectors in fp16. Only the texts that the cache lacks are encoded.
+
+    Args:
+        encoder: A frozen encoder.
+        texts: T texts.
+        hardware: Where to compute. By default that is where the encoder lies, without bf16.
+    """
+    hardware = hardware or Hardware(next(encoder.parameters()).device, bf16=False)
     encoder.to(hardware.device).eval()
     with torch.no_grad(), hardware.autocast():
-        for start in tqdm(range(0, len(sentences), TEXTS_AT_ONCE), "encoding", leave=False, disable=None, delay=1):
-            vectors[start : start + TEXTS_AT_ONCE] = encoder(sentences[start : start + TEXTS_AT_ONCE]).cpu().numpy()
-    return _Stored(vectors)
+        if len(texts) < CACHED_FROM_TEXTS:
+            return encoder(texts).half().cpu().numpy()
+        precision = "int8" if encoder.int8 and has_int8(hardware.device) else hardware.precision
+        cache = VectorCache(f"sentences {VERSION} {encoder.digest} {hardware.device.type} {precision}", encoder.size)
+        keys = [sha256(text.encode()).digest() for text in texts]
+        vectors, found = cache.read(keys)
+        missing = np.flatnonzero(~found)
+        if len(missing):
+            log.info("Encoding %d texts once with the frozen encoder", len(missing))
+        for start in tqdm(range(0, len(missing), TEXTS_AT_ONCE), "encoding", leave=False, disable=None, delay=1):
+            rows = missing[start : start + TEXTS_AT_ONCE]
+            vectors[rows] = encoder([texts[row] for row in rows]).cpu().numpy()
+            cache.write([keys[row] for row in rows], vectors[rows])
+    return vectors

@@ -2,63 +2,107 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 from torch import Tensor, nn
 
+from dialoggraph import hub
+from dialoggraph.data.io.json_files import decode, read_json_bytes
 from dialoggraph.errors import InputError
 from dialoggraph.nn.attention import masked_mean
+from dialoggraph.nn.kernels.int8_linear import with_int8
 
-TEXTS_AT_ONCE, PADDED_AT_ONCE = 256, 32
+TEXTS_AT_ONCE = 256
+PADDED_AT_ONCE = 4  # On a CPU, more texts of 64 positions no longer fit its caches.
+BACKBONE = "backbone.json"
 
 
 class SentenceEncoder(nn.Module):
-    """Texts to ``[T, size]``: the mean of the last layer's token states. It is frozen unless ``fine_tune``.
+    """Maps texts to the mean of a pretrained model's last token states.
 
-    Of a model that ``matches_images``, such as SigLIP or CLIP, it is the text tower's vector in the images' space.
+    For a model that ``matches_images``, such as SigLIP or CLIP, the result is the text tower's vector in the images'
+    space. An encoder with a ``backbone`` leaves the pretrained weights out of its state dict, so that no model folder
+    or checkpoint holds a copy of them.
+
+    Args:
+        transformer: A Transformers model.
+        tokenizer: Its tokenizer.
+        fine_tune: Whether the weights are trained. Otherwise they are frozen.
+        backbone: Where the frozen weights came from.
     """
 
-    def __init__(self, transformer: Any, tokenizer: Any, fine_tune: bool) -> None:
+    def __init__(self, transformer: Any, tokenizer: Any, fine_tune: bool, backbone: hub.Backbone | None = None) -> None:
         super().__init__()
         if getattr(transformer, "pooler", None) is not None:
             transformer.pooler = None
-        self.matches_images, config = hasattr(transformer, "get_text_features"), transformer.config
+        config = transformer.config
+        self.matches_images = hasattr(transformer, "get_text_features")
         if self.matches_images:
             transformer.vision_model = None
             self.size = getattr(config.text_config, "projection_size", None) or config.projection_dim
         else:
             self.size = config.hidden_size
-        self.transformer, self.tokenizer = transformer.float().requires_grad_(fine_tune), tokenizer
+        self.transformer = transformer.float().requires_grad_(fine_tune)
+        self.tokenizer = tokenizer
         self.fine_tune = fine_tune
+        self.backbone = None if fine_tune else backbone
+        self.int8 = False
+        self.register_state_dict_post_hook(_leave_out_backbone)
+        self.register_load_state_dict_pre_hook(_fill_in_backbone)
 
     @classmethod
     def pretrained(cls, name: str, fine_tune: bool) -> SentenceEncoder:
-        """From the Hugging Face hub or a folder. No code that comes with a model is run, and nothing unpickled."""
-        with _transformers(name) as library:
-            transformer = library.AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
-            return cls(transformer, library.AutoTokenizer.from_pretrained(name, trust_remote_code=False), fine_tune)
+        """Load a model from the Hugging Face Hub or from a folder, with the guards of `hub`."""
+        return cls._load(name, fine_tune)
+
+    @classmethod
+    def _load(cls, source: hub.Source, fine_tune: bool) -> SentenceEncoder:
+        tokenizer = hub.load_processor(source)
+        return cls(hub.load_model(source), tokenizer, fine_tune, hub.reference(source))
 
     @classmethod
     def described_in(cls, folder: Path, fine_tune: bool) -> SentenceEncoder:
-        """What `describe_in` wrote, with weights still to be loaded."""
-        options = {"local_files_only": True, "trust_remote_code": False}
-        with _transformers(str(folder)) as library:
-            config = library.AutoConfig.from_pretrained(folder, **options)
-            transformer = library.AutoModel.from_config(config, trust_remote_code=False)
-            return cls(transformer, library.AutoTokenizer.from_pretrained(folder, **options), fine_tune)
+        """Open what `describe_in` wrote. Weights that are no frozen backbone's are still to be loaded."""
+        if (file := folder / BACKBONE).exists():
+            return cls._load(decode(read_json_bytes(file), hub.Backbone, file), fine_tune)
+        return cls(hub.build_described(folder), hub.load_described(folder, "AutoTokenizer"), fine_tune)
 
     def describe_in(self, folder: Path) -> None:
+        """Write the reference to a frozen backbone, or else the configuration and the tokenizer."""
+        if self.backbone is not None:
+            (folder / BACKBONE).write_bytes(msgspec.json.format(msgspec.json.encode(self.backbone)) + b"\n")
+            return
         self.transformer.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
+    def use_int8(self) -> None:
+        """From now on, multiply in 8 bits on processors where that is faster. The encoder must be frozen."""
+        with_int8(self.transformer)
+        self.int8 = True
+
+    @cached_property
+    def digest(self) -> str:
+        """A digest of a frozen encoder's vocabulary and weights."""
+        digest = sha256(msgspec.json.encode(sorted(self.tokenizer.get_vocab().items())))
+        if self.backbone is not None:
+            digest.update(self.backbone.digest.encode())
+        else:
+            for weights in self.transformer.state_dict().values():
+                digest.update(weights.cpu().contiguous().numpy())
+        return digest.hexdigest()
+
     def train(self, mode: bool = True) -> SentenceEncoder:
+        """Set the mode. A frozen encoder stays in evaluation mode."""
         return super().train(mode and self.fine_tune)
 
     def forward(self, texts: Sequence[str]) -> Tensor:
+        """Return ``[T, size]`` for T texts."""
         device = next(self.parameters()).device
         if self.matches_images:
             # SigLIP attends to its padding and reads the result off the last position, so none can be left out.
@@ -82,13 +126,27 @@ class SentenceEncoder(nn.Module):
         return torch.cat(vectors).index_select(0, order.argsort().to(device))
 
 
-@contextmanager
-def _transformers(name: str) -> Iterator[Any]:
-    try:
-        import transformers
-    except ModuleNotFoundError:
-        raise InputError(f"text encoder {name} needs transformers: install the `pretrained` extra") from None
-    try:
-        yield transformers
-    except Exception as error:  # transformers and the hub's client share no error type
-        raise InputError(f"text encoder {name} cannot be loaded: {error}") from error
+def _digest_tensor(backbone: hub.Backbone) -> Tensor:
+    return torch.tensor(list(bytes.fromhex(backbone.digest)), dtype=torch.float32)
+
+
+def _leave_out_backbone(encoder: SentenceEncoder, state: dict[str, Tensor], prefix: str, _: object) -> None:
+    if encoder.backbone is not None:
+        for name in [name for name in state if name.startswith(f"{prefix}transformer.")]:
+            del state[name]
+        state[f"{prefix}backbone_digest"] = _digest_tensor(encoder.backbone)
+
+
+def _fill_in_backbone(encoder: SentenceEncoder, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    if encoder.backbone is None:
+        return
+    own = encoder.transformer.state_dict(prefix=f"{prefix}transformer.", keep_vars=True)
+    digest = state.pop(f"{prefix}backbone_digest", None)
+    if digest is None:
+        # A checkpoint may hold a copy. If the backbone has changed since, the copy is the one to keep.
+        if not all(name in state and torch.equal(state[name].cpu(), own[name].cpu()) for name in own):
+            encoder.backbone = None
+    elif torch.equal(digest.cpu(), _digest_tensor(encoder.backbone)):
+        state.update(own)
+    else:
+        raise InputError.at(encoder.backbone.name, None, "its files are not those that the model was trained with")
