@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from dialoggraph.data.dialog import Dialog
+from dialoggraph.data.text.normalise import normalise
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -180,6 +181,11 @@ def observed_nodes(dialog: Dialog) -> list[Node]:
 def query_node(dialog: Dialog, question: str | None) -> Node:
     """The unobserved node of the round after ``dialog``. Without a ``question``, that is what is predicted."""
     return Node(f"Q{len(dialog.history) + 1}", "(the next question)" if question is None else question)
+
+
+def rewriting(question: str, read_as: str | None) -> str | None:
+    """``read_as``, if it has other words than the ``question``."""
+    return None if read_as is None or normalise(read_as) == normalise(question) else read_as
 
 
 def _into_rounds(rounds: Sequence[np.ndarray], nodes: int) -> np.ndarray:

@@ -44,6 +44,7 @@ class PaperFigure(Figure):
     """A figure that keeps its style wherever it is drawn, and shows itself in a notebook."""
 
     def add_panel(self, box: Box, name: str) -> Axes:
+        """Add axes that fill the box, with ``name`` as their label."""
         width, height = self.get_size_inches()
         bottom = height - box.bottom
         return self.add_axes((box.left / width, bottom / height, box.width / width, box.height / height), label=name)

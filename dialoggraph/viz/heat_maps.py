@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from dialoggraph.models.structure import Structure
 from dialoggraph.viz.figure import MARGIN, TITLE_HEIGHT, Box, PaperFigure
-from dialoggraph.viz.scale import GREENS, GREYS, KEY_WIDTH, add_key, key_height, weight_norm
+from dialoggraph.viz.panels.scale import GREENS, KEY_WIDTH, add_key, edges_to_draw, key_height, weight_norm
 from dialoggraph.viz.style import MANY_NODES, ORANGE, SMALL_FONT_SIZE, paper_style
 from dialoggraph.viz.text import shorten
 
@@ -20,27 +21,35 @@ _GAP = 0.16
 
 
 @paper_style()
-def plot_heat_maps(structure: Structure) -> Figure:
-    """One heat map per EM step. The cell in row i and column j is the edge from node j into node i."""
-    maps = HeatMaps(structure, max_width=max(11.0, 0.16 * len(structure.nodes)))
+def plot_heat_maps(structure: Structure, *, all_pairs: bool = False) -> Figure:
+    """Draw one heat map per EM step. The cell in row i and column j is the edge from node j into node i.
+
+    Args:
+        structure: what a model inferred.
+        all_pairs: show the weights between all pairs of nodes, and not only those that fed a prediction.
+    """
+    structure, bars = edges_to_draw(structure, all_pairs)
+    maps = HeatMaps(structure, bars[-1].shades, max_width=max(11.0, 0.16 * len(structure.nodes)))
     width = max(maps.width, _LABELS_ROOM + KEY_WIDTH + MARGIN)
-    figure = PaperFigure(figsize=(width + 2 * MARGIN, maps.height + key_height(structure) + 2 * MARGIN))
+    figure = PaperFigure(figsize=(width + 2 * MARGIN, maps.height + key_height(bars) + 2 * MARGIN))
     maps.add_to(figure, MARGIN, MARGIN)
-    add_key(figure, structure, MARGIN + _LABELS_ROOM, MARGIN + maps.height)
+    add_key(figure, bars, MARGIN + _LABELS_ROOM, MARGIN + maps.height)
     return figure
 
 
 class HeatMaps:
-    """A grid of heat maps in at most ``max_width`` inches, in several rows if one would be too small."""
+    """A grid of heat maps in at most ``max_width`` inches, in several rows if one would be too small.
 
-    def __init__(self, structure: Structure, max_width: float) -> None:
+    The rows that do not belong to the query get the colours ``others``.
+    """
+
+    def __init__(self, structure: Structure, others: Colormap, max_width: float) -> None:
         self._structure = structure
+        self._others = others
         steps, nodes, _ = structure.weights.shape
         room = max_width - _LABELS_ROOM + _GAP
-        smallest, largest = (
-            max(min(0.125 * nodes, 1.4), 1.0, 0.04 * nodes),
-            max(min(1.1 + 0.15 * nodes, 2.4), 0.05 * nodes),
-        )
+        smallest = max(min(0.125 * nodes, 1.4), 1.0, 0.04 * nodes)
+        largest = max(min(1.1 + 0.15 * nodes, 2.4), 0.05 * nodes)
         rows = math.ceil(steps / max(1, room // (smallest + _GAP)))
         self._columns = math.ceil(steps / rows)
         self._side = min(largest, room / self._columns - _GAP)
@@ -49,6 +58,7 @@ class HeatMaps:
         self.height = rows * self._row_height
 
     def add_to(self, figure: PaperFigure, left: float, top: float) -> None:
+        """Draw the grid ``left`` and ``top`` inches from the figure's corner."""
         nodes = self._structure.nodes
         stride = math.ceil(len(nodes) * _LABEL_PITCH / self._side)
         # Counted back from the last node, so that the query has a label.
@@ -61,7 +71,7 @@ class HeatMaps:
                 top + TITLE_HEIGHT + row * self._row_height,
             )
             axes = figure.add_panel(Box(*corner, self._side, self._side), "heat map")
-            _draw_cells(axes, weights, self._structure.query)
+            _draw_cells(axes, weights, self._structure.query, self._others)
             axes.set_title(f"EM step {step + 1}", y=1)
             axes.tick_params(length=0, pad=3)
             axes.set_xticks(ticks, labels, rotation=90)
@@ -73,11 +83,11 @@ class HeatMaps:
                 axes.set_yticks([])
 
 
-def _draw_cells(axes: Axes, weights: np.ndarray, query: int | None) -> None:
+def _draw_cells(axes: Axes, weights: np.ndarray, query: int | None, others: Colormap) -> None:
     nodes = len(weights)
     borders = np.arange(nodes + 1) - 0.5
     affects_answer = np.array([[query in (None, target)] for target in range(nodes)])
-    for shades, rows in ((GREENS, affects_answer), (GREYS, ~affects_answer)):
+    for shades, rows in ((GREENS, affects_answer), (others, ~affects_answer)):
         cells = np.ma.masked_where(~(rows & (weights > 0)), weights)
         axes.pcolormesh(borders, borders, cells, cmap=shades, norm=weight_norm(), rasterized=nodes > MANY_NODES)
     if query is not None:

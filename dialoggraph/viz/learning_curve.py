@@ -23,10 +23,12 @@ _LEGEND_CHARACTERS = 20
 
 @paper_style()
 def plot_learning_curve(history: pd.DataFrame) -> Figure:
-    """Draw a table with one row per epoch.
+    """Draw the losses, the validation metrics and the learning rate over the epochs.
 
-    It needs the columns ``epoch`` and ``loss``. Further ``*_loss`` columns, ``val_mrr``, ``val_r1``,
-    ``val_r5``, ``val_r10``, ``val_mean_rank``, ``val_mpr`` and ``learning_rate`` are drawn where they hold values.
+    Args:
+        history: a table with one row per epoch, such as a run's metrics.csv. It needs the columns ``epoch`` and
+            ``loss``. Further ``*_loss`` columns, ``val_mrr``, ``val_r1``, ``val_r5``, ``val_r10``, ``val_mean_rank``,
+            ``val_mpr`` and ``learning_rate`` are drawn where they hold values.
     """
     filled = history.dropna(axis="columns", how="all")
     for column in ("epoch", "loss"):

@@ -11,38 +11,50 @@ from matplotlib.patches import Rectangle
 from PIL import ImageOps
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.images.image_ids import find_images, image_key
+from dialoggraph.data.images.photos import Photos, open_photos
 from dialoggraph.models.guesser import Guess
 from dialoggraph.viz.figure import MARGIN, TITLE_HEIGHT, Box, PaperFigure
 from dialoggraph.viz.photo import Photo, read_photo
 from dialoggraph.viz.style import BAND, BLUE, GREEN, MUTED, ORANGE, SMALL_FONT_SIZE, paper_style
 from dialoggraph.viz.text import shorten, wrap
 
-_TEXT, _WEIGHT, _RANK, _TILE_WIDTH, _TILE_HEIGHT, _GAP = 3.0, 0.8, 0.55, 0.84, 0.6, 0.06
+# Widths and heights, in inches.
+_TEXT = 3.0
+_WEIGHT = 0.8
+_RANK = 0.55
+_TILE_WIDTH = 0.84
+_TILE_HEIGHT = 0.6
+_GAP = 0.06
+
 _TILE_PIXELS = (224, 160)
 _MAX_ROWS = 21
 
 
 @paper_style()
-def plot_game(guess: Guess, images: StrPath | Mapping[Any, Photo] | None = None, top: int = 5) -> Figure:
-    """A row for the caption and for each round, with the ``top`` images after it. The target is framed.
+def plot_game(guess: Guess, images: StrPath | Mapping[Any, Photo] | Photos | None = None, top: int = 5) -> Figure:
+    """Draw a row for the caption and for each round, with the best images after it. The target is framed.
 
     The graph guesser's rows also show each node's weight in the last guess. Of a dialog beyond 20 rounds, 20 evenly
     spaced ones are drawn.
 
     Args:
+        guess: what a guesser's `guess` returned.
         images: a folder with the photos, or a mapping from id to photo. An image without one shows its id.
+        top: how many images each row shows.
     """
-    photos = (
-        {image_key(name): photo for name, photo in images.items()}
-        if isinstance(images, Mapping)
-        else {}
-        if images is None
-        else find_images(images)
-    )
-    tile = cache(lambda key: np.asarray(ImageOps.fit(read_photo(photos[key]), _TILE_PIXELS)))
-    dialog, ranks, top = guess.dialog, guess.ranks, min(top, len(guess.pool))
-    target = None if ranks is None or dialog.image_id is None else image_key(dialog.image_id)
+    if isinstance(images, Mapping):
+        images = {name: read_photo(photo) if isinstance(photo, np.ndarray) else photo for name, photo in images.items()}
+    photos = None if images is None or images == {} else open_photos(images)
+
+    @cache
+    def tile(image_id: int | str) -> np.ndarray | str:
+        photo = None if photos is None else photos.get(image_id)
+        return str(image_id) if photo is None else np.asarray(ImageOps.fit(read_photo(photo), _TILE_PIXELS))
+
+    dialog = guess.dialog
+    ranks = guess.ranks
+    top = min(top, len(guess.pool))
+    target = None if ranks is None or dialog.image_id is None else guess.pool.row_of(dialog.image_id)
     weights = None if guess.structure is None else guess.structure.matrix()[-1]
     rounds = np.unique(np.linspace(0, len(dialog.history), _MAX_ROWS).round().astype(int)).tolist()
     rank_left = _TEXT + _WEIGHT * (weights is not None)
@@ -74,15 +86,16 @@ def plot_game(guess: Guess, images: StrPath | Mapping[Any, Photo] | None = None,
             axes.text(_TEXT, middle - 0.02, f"{weights[round_id]:.2f}", size=SMALL_FONT_SIZE, color=GREEN)
         if ranks is not None:
             axes.text(rank_left, middle, str(ranks[round_id]), va="center", color=ORANGE, weight="bold")
-        for column, key in enumerate(map(image_key, guess.top(top, round_id))):
+        for column, image_id in enumerate(guess.top(top, round_id)):
             place = Box(tiles_left + column * (_TILE_WIDTH + _GAP), upper, _TILE_WIDTH, _TILE_HEIGHT)
-            _draw_tile(axes, place, tile(key) if key in photos else key, is_target=key == target)
+            _draw_tile(axes, place, tile(image_id), is_target=guess.pool.row_of(image_id) == target)
     axes.set(xlim=(0, box.width), ylim=(box.height, 0))
     return figure
 
 
 def _draw_text(axes: Axes, middle: float, said: str, answer: str | None) -> None:
-    width, height = _TEXT - 0.4, 0.145
+    width = _TEXT - 0.4
+    height = 0.145
     lines = [(line, None) for line in wrap(said, width, 4 if answer is None else 2)]
     coloured = lines + [(line, BLUE) for line in ([] if answer is None else wrap(answer, width, 2))]
     for number, (line, colour) in enumerate(coloured):

@@ -43,6 +43,7 @@ def wrap(text: str, width: float, max_lines: int, size: float = FONT_SIZE) -> li
 
 
 def shorten(text: str, width: float, size: float = FONT_SIZE) -> str:
+    """One line of at most ``width`` inches; an ellipsis marks what is left out."""
     return wrap(text, width, 1, size)[0]
 
 

@@ -1,15 +1,14 @@
-from types import SimpleNamespace
+import socket
 
 import h5py
 import numpy as np
 import pytest
 from PIL import ImageOps
-from torchvision.models import VGG19_Weights
 from torchvision.transforms.functional import to_tensor
 
 import dialoggraph as dg
 from dialoggraph.data.synthetic.scenes import COLORS, make_scenes
-from dialoggraph.viz.report import places
+from dialoggraph.viz.report import region_places
 
 PIXELS = [[[0, 0, 100, 50], [100, 25, 200, 100]]]
 FRACTIONS = [[[0, 0, 0.5, 0.5], [0.5, 0.25, 1, 1]]]
@@ -23,7 +22,7 @@ def boxes_of(tmp_path):
         with h5py.File(tmp_path / "f.h5", "w") as file:
             file.update(features=np.ones((1, *shape)), image_id=[7], **datasets)
             file.attrs["extractor"] = extractor
-        return places.RegionPlaces(dg.open_features(tmp_path / "f.h5")).locate("7", (200, 100)).boxes
+        return region_places.RegionPlaces(dg.open_features(tmp_path / "f.h5")).locate("7", (200, 100)).boxes
 
     return locate
 
@@ -56,17 +55,34 @@ def test_a_map_is_a_grid_row_by_row(boxes_of, shape):
     assert boxes_of(shape) == [[0, 0, 0.5, 0.5], [0.5, 0, 1, 0.5], [0, 0.5, 0.5, 1], [0.5, 0.5, 1, 1]]
 
 
-def test_an_extractors_grid_covers_only_its_crop(boxes_of, monkeypatch):
-    backbone = SimpleNamespace(prepare=VGG19_Weights.IMAGENET1K_V1.transforms())
-    monkeypatch.setattr(places, "load_extractor", lambda name, device: SimpleNamespace(backbone=backbone))
+@pytest.fixture
+def no_network(monkeypatch):
+    attempts = []
+
+    def refuse(*arguments, **options):
+        attempts.append(arguments)
+        raise OSError("no network in this test")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    yield
+    assert attempts == []
+
+
+@pytest.mark.parametrize("name", ["nobody/unknown-backbone:regions", "timm/resnet10t.c3_in1k:regions"])
+def test_a_backbone_that_a_file_names_is_not_downloaded(boxes_of, no_network, name):
+    boxes = boxes_of((49, 5), extractor=name)
+    assert boxes is None or (name.startswith("timm") and len(boxes) == 49)
+
+
+def test_an_extractors_grid_covers_only_its_crop(boxes_of, no_network):
     boxes = boxes_of((49, 5), extractor="vgg19:pool5")
     # VGG scales this photo to 512 x 256 and keeps the middle 224 x 224.
     assert boxes[0][:2] + boxes[-1][2:] == pytest.approx([144 / 512, 16 / 256, 368 / 512, 240 / 256], abs=0.003)
 
 
 def test_preprocessing_that_pads_or_mirrors_gives_no_grid():
-    assert places.seen_part(lambda photo: to_tensor(ImageOps.pad(photo, (32, 32))), (200, 100)) is None
-    assert places.seen_part(lambda photo: to_tensor(ImageOps.mirror(photo)), (32, 32)) is None
+    assert region_places.seen_part(lambda photo: to_tensor(ImageOps.pad(photo, (32, 32))), (200, 100)) is None
+    assert region_places.seen_part(lambda photo: to_tensor(ImageOps.mirror(photo)), (32, 32)) is None
 
 
 def test_a_scenes_box_holds_its_thing():

@@ -1,53 +1,35 @@
-import shutil
-
 import h5py
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import dialoggraph as dg
+from tests.browsing import MARKUP, launched, watched
 from tests.samples import WIDTH, random_records, untrained, write_json
 
 pytestmark = pytest.mark.browser
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-MARKUP = '</script><!-- <script> <img src="x"> <b>&amp;</b> $data ${x} $x^2$'
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    with launched(request.param) as browser:
+        yield browser
 
 
-@pytest.fixture(scope="module")
-def page():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-gpu"])
-        yield browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
-        browser.close()
+@pytest.fixture
+def page(browser, tmp_path):
+    with watched(browser, (tmp_path / "report.html").as_uri()) as context:
+        yield context.new_page()
 
 
 @pytest.fixture
 def open_report(page, tmp_path):
-    """Opens a report on the records. Afterwards, the page must have logged no error and asked for no other file."""
-    out, problems = tmp_path / "report.html", []
-
-    def note_request(request):
-        if request.url != out.as_uri():
-            problems.append(request.url)
-
-    listeners = {"console": lambda message: problems.append(message.text), "request": note_request}
-    listeners["pageerror"] = lambda error: problems.append(error.message)
-    for event, listener in listeners.items():
-        page.on(event, listener)
-
     def open_(model, records, features=None, **options):
+        out = tmp_path / "report.html"
         dg.explain(model, write_json(tmp_path / "d.json", records), features, out=out, **options)
         page.goto(out.as_uri())
 
-    yield open_
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
-    assert problems == []
+    return open_
 
 
 def says_yes(dialog, question, candidates):
@@ -60,19 +42,22 @@ def record(image_id, *pairs):
 
 
 def question(page):
-    return page.locator("#transcript .query bdi").first.inner_text()
+    return page.inner_text("#asked p")
+
+
+RECORDS = [
+    record(41, ("any desk", "yes"), ("is it red", "yes"), ("any cat", "no")),
+    record(2, ("any dog", "yes")),
+    record(3, ("any man", "yes"), ("is he old", "no")),
+    record(4, ("any bus", "no")),
+]
 
 
 def test_stepping_and_filters(page, open_report):
-    records = [
-        record(1, ("any desk", "yes"), ("is it red", "yes"), ("any cat", "no")),
-        record(2, ("any dog", "yes")),
-        record(3, ("any man", "yes"), ("is he old", "no")),
-        record(4, ("any bus", "no")),
-    ]
-    open_report(says_yes, records, max_dialogs=3)
+    open_report(says_yes, RECORDS, max_dialogs=3)
     assert "3 of 4 dialogs" in page.inner_text("#summary")
-    assert page.is_visible("#no-edges") and page.is_disabled("#previous-round")
+    assert "Left out by the limit of 3: 1 of the dialogs" in page.inner_text("#notes")
+    assert page.is_hidden("#structure") and page.is_disabled("#previous-round")
     page.click("#next-round")
     assert question(page) == "is it red"
     page.keyboard.press("Shift+ArrowRight")
@@ -80,6 +65,7 @@ def test_stepping_and_filters(page, open_report):
     page.keyboard.press("ArrowLeft")
     assert question(page) == "any cat"
     assert "rank 2 of 2" in page.inner_text("#ranking-note")
+    assert (page.inner_text("#predicted p"), page.inner_text("#truth p")) == ("yes", "no")
 
     page.check("#only-errors")
     page.click("#next-round")
@@ -89,6 +75,44 @@ def test_stepping_and_filters(page, open_report):
     page.uncheck("#only-errors")
     page.select_option("#dialogs", index=0)
     assert question(page) == "is it red"
+
+
+def test_the_address_holds_the_place_and_the_filters(page, open_report):
+    def view():
+        ticks = page.is_checked("#only-errors"), page.is_checked("#only-pronouns")
+        return question(page), page.inner_text("#matching"), page.input_value("#search"), ticks
+
+    open_report(says_yes, RECORDS)
+    page.select_option("#dialogs", "3")
+    page.click("#next-round")
+    page.reload()
+    assert question(page) == "is he old"
+    page.check("#only-errors")
+    page.check("#only-pronouns")
+    page.fill("#search", "man")
+    expected = ("is he old", "1 of 7 rounds", "man", (True, True))
+    page.reload()
+    assert view() == expected
+    page.goto("about:blank")
+    page.evaluate("history.back()")
+    page.wait_for_selector("#asked")
+    assert view() == expected
+    page.evaluate("location.hash = 'dialog=99&round=x&step=7'")
+    page.wait_for_selector("#asked :text('any desk')")
+    assert view() == ("any desk", "7 of 7 rounds", "", (False, False))
+
+
+def test_a_dialog_is_found_by_id_or_word(page, open_report):
+    open_report(says_yes, RECORDS)
+    page.keyboard.press("/")
+    page.keyboard.type("4")
+    assert (question(page), page.locator("#dialogs option").count()) == ("any bus", 2)
+    page.fill("#search", "CAT")
+    assert (question(page), page.inner_text("#asked mark")) == ("any cat", "cat")
+    page.keyboard.press("ArrowLeft")
+    assert question(page) == "any cat"
+    page.fill("#search", "(.*")
+    assert page.is_visible("#nothing")
 
 
 def test_filters_that_nothing_passes_say_so(page, open_report):
@@ -109,8 +133,9 @@ def test_hovering_an_edge_gives_its_weight_at_each_em_step(page, open_report, tm
         assert (name, effect) == ("C → Q2", "affects the prediction")
         assert float(weight) == pytest.approx(structure.matrix(step)[2, 0], abs=6e-4)
     page.hover('[aria-label="C → QA1"] polygon')
-    assert "does not affect" in page.inner_text("#tip")
-    page.uncheck("#other-edges")
+    assert page.inner_text("#tip") == "C → QA1: 1.000\nfed that round's own prediction"
+    assert page.locator(".edge").count() == 3
+    page.uncheck("#earlier-edges")
     assert page.locator(".edge").count() == page.locator(".edge.affects").count() == 2
 
 
@@ -118,7 +143,8 @@ def test_markup_stays_text(page, open_report):
     rounds = [{"question": MARKUP, "answer": MARKUP, "options": [MARKUP]}] * 2
     open_report(untrained(images=False), [{"image_id": "<b>", "caption": MARKUP, "dialog": rounds}])
     page.click("#next-round")
-    assert [text for text in page.locator("bdi").all_inner_texts() if text] == [MARKUP] * 6
+    assert page.locator("#transcript bdi, #ranking bdi").all_inner_texts() == [MARKUP] * 5
+    assert set(page.locator("#verdict bdi").all_inner_texts()) == {MARKUP}
     page.locator(".node").first.hover()
     assert MARKUP in page.inner_text("#tip")
     assert page.locator("img, td b, h2 b, #tip b").count() == 0
@@ -139,8 +165,28 @@ def test_regions_lie_on_the_photo_or_else_are_bars(page, open_report, tmp_path):
     assert (page.inner_text("#photo"), page.locator(".bar").count()) == ("No photo.", 2)
 
 
-def test_a_long_dialog_keeps_every_edge_into_the_query(page, open_report):
-    open_report(untrained(images=False), random_records([100], options=2))
+def test_a_tap_shows_a_weight(browser, page, open_report):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("touch is emulated only in Chromium")
+    open_report(untrained(images=False), random_records([1]))
+    with watched(browser, page.url.partition("#")[0], has_touch=True) as context:
+        touched = context.new_page()
+        touched.goto(page.url)
+        touched.tap(".edge polygon")
+        assert touched.is_visible("#tip") and touched.inner_text("#tip").startswith("C → Q1: 1.000")
+
+
+def test_late_in_a_long_dialog_the_outcome_stays_in_sight_and_the_page_stays_put(page, open_report):
+    page.set_viewport_size({"width": 900, "height": 700})
+    open_report(untrained(images=False), random_records([40], options=2))
     page.locator("#rounds button").last.click()
-    assert page.locator(".edge.affects").count() == 100
+    assert page.locator(".edge.affects").count() == 40
     assert "below 0.05" in page.inner_text("#thinned")
+    for offset in (0, 140):
+        page.evaluate(f"scrollTo(0, {offset})")
+        for control in ("#earlier-edges", "#steps button >> nth=1", "#only-errors", "#only-errors"):
+            page.locator(control).dispatch_event("click")
+            assert page.evaluate("scrollY") == offset
+        for part in ("#asked", "#predicted", "#truth", "#heaviest"):
+            box = page.locator(part).bounding_box()
+            assert 0 <= box["y"] <= 700 - box["height"]

@@ -43,9 +43,31 @@ def test_heavier_edges_are_darker(make_structure, drawn_edges, whole, step):
     assert lightness[0] > lightness[-1]
 
 
-def test_only_edges_into_the_query_are_green(make_structure, drawn_edges):
-    structure = make_structure()
+def test_by_default_only_edges_that_fed_a_prediction_are_drawn(make_structure, drawn_edges, panels):
+    structure = make_structure(steps=1)
     figure = plot_structure(structure)
+    assert drawn_edges(figure, structure, "other edges") == {}
+    assert len(panels(figure, "colour bar")) == 1
+
+    structure.weights[0, 3] = [0.5, 0.25, 0.25, 0]
+    figure = plot_structure(structure.with_earlier(lambda: [np.array([[1.0]]), np.array([[0.1], [0.9]])]))
+    earlier = drawn_edges(figure, structure, "other edges")
+    assert sorted(earlier, key=lambda edge: earlier[edge].sum()) == [(1, 0), (2, 1), (2, 0)]
+    assert earlier[1, 0].sum() > max(colour.sum() for colour in drawn_edges(figure, structure).values())
+
+
+def test_a_rewritten_question_is_shown(make_structure, panels):
+    def readings(read_as):
+        (axes,) = panels(plot_structure(replace(make_structure(text="Is it red?"), read_as=read_as)), "dialog")
+        return [text.get_text() for text in axes.texts if text.get_text().startswith("Read as")]
+
+    assert readings("is the desk red") == ["Read as: is the desk red"]
+    assert readings("is it red") == readings(None) == []
+
+
+def test_of_all_pairs_only_edges_into_the_query_are_green(make_structure, drawn_edges):
+    structure = make_structure()
+    figure = plot_structure(structure, all_pairs=True)
     into_query, others = drawn_edges(figure, structure), drawn_edges(figure, structure, "other edges")
     assert set(into_query) == {(3, 0), (3, 1), (3, 2)}
     assert set(others) == {(target, source) for target in range(3) for source in range(4) if source != target}
@@ -74,7 +96,7 @@ def test_the_dialog_shows_weights_and_prediction(make_structure, panels):
 @both_views
 def test_long_dialogs_say_which_edges_they_leave_out(make_structure, drawn_edges, panels, whole):
     structure = make_structure(30, whole=whole, uniform=True)
-    figure = plot_structure(structure)
+    figure = plot_structure(structure, all_pairs=True)
     edges = drawn_edges(figure, structure)
     if whole:
         assert {target for target, _ in edges} == set(range(1, 21))
@@ -88,7 +110,7 @@ def test_long_dialogs_say_which_edges_they_leave_out(make_structure, drawn_edges
 @pytest.mark.parametrize(("nodes", "steps"), [(2, 1), (11, 5), (101, 1)])
 def test_long_texts_neither_overlap_nor_leave_the_figure(make_structure, whole, nodes, steps):
     structure = make_structure(nodes, steps, whole=whole, text="W" * 40 + " many words" * 30)
-    figure = plot_structure(replace(structure, prediction="long " * 99), heat_maps=True)
+    figure = plot_structure(replace(structure, prediction="long " * 99, read_as="other " * 99), heat_maps=True)
     renderer = FigureCanvasAgg(figure).get_renderer()
     texts = [text for axes in figure.axes for text in (*axes.texts, *axes.get_xticklabels())]
     boxes = [text.get_window_extent(renderer).padded(-1) for text in texts]

@@ -18,7 +18,7 @@ def out(tmp_path):
 
 
 def read_report(path):
-    return json.loads(re.search(r'application/json">(.*?)</script>', path.read_text("utf-8"))[1])["report"]
+    return json.loads(re.search(r'application/json">(.*?)</script>', path.read_text("utf-8"))[1])["data"]
 
 
 @pytest.fixture
@@ -42,9 +42,8 @@ def test_the_report_agrees_with_the_models_own_prediction(report_on):
     (truth,) = (candidate for candidate in shown["candidates"] if candidate["is_truth"])
     assert truth["text"] == last["answer"]
     assert truth["probability"] == pytest.approx(expected.probabilities[last["gt_index"]], abs=1e-4)
-    assert len(shown["edges"]) == 4 * 3
-    for source, target, weights in shown["edges"]:
-        assert weights == pytest.approx(expected.structure.weights[:, target, source], abs=1e-4)
+    np.testing.assert_allclose(shown["weights"], expected.structure.weights[:, 3, :3], atol=1e-4)
+    assert shown["pairs"] == []
     assert sum(shown["attention"]) == pytest.approx(1, abs=1e-3)
 
 

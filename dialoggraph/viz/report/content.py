@@ -1,20 +1,22 @@
 """What the report shows. Its script reads these records as JSON."""
 
 from base64 import b64encode
-from io import BytesIO
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from PIL import Image
 
 from dialoggraph.data.corpus import Task
 from dialoggraph.models.structure import Node, Structure
+from dialoggraph.viz.photo import small_jpeg
 from dialoggraph.viz.style import FAINT_WEIGHT, MANY_NODES
 
 PHOTO_PIXELS = 480
 
 
 class Candidate(Struct):
+    """One ranked candidate; ``rank`` counts from 1."""
+
     rank: int
     text: str
     probability: float
@@ -22,7 +24,7 @@ class Candidate(Struct):
 
 
 class Edge(Struct, array_like=True):
-    """``weights`` has one value for each EM step."""
+    """An edge between two nodes. ``weights`` has one value for each EM step."""
 
     source: int
     target: int
@@ -30,7 +32,13 @@ class Edge(Struct, array_like=True):
 
 
 class Regions(Struct):
-    """``boxes``: each region's left, top, right and bottom as fractions of the photo, if known. ``note`` says how."""
+    """Where an image's regions lie.
+
+    Attributes:
+        note: says how their places are known.
+        boxes: each region's left, top, right and bottom as fractions of the photo, if known.
+        is_grid: whether the boxes are the cells of a grid.
+    """
 
     note: str
     boxes: list[list[float]] | None = None
@@ -40,33 +48,55 @@ class Regions(Struct):
 class ReportRound(Struct):
     """Round ``number`` (from 1) has that many observed nodes, and then the query.
 
-    ``candidates`` are the best few and the truth, out of ``candidate_count``.
+    Attributes:
+        read_as: the question as the model rewrote it, if it did.
+        cut: whether the model read only the start of the question.
+        candidates: the best few and the truth, out of ``candidate_count``.
+        built: whether the candidates were built, because the file has none.
+        weights: ``[EM steps, number]``, the edges into the query. A model without edges has no steps.
+        pairs: the edges between other pairs of nodes, if they were asked for.
+        attention: the query's weight on each region.
     """
 
     number: int
     query: Node
+    read_as: str | None
+    cut: bool
     pronoun: bool
     candidates: list[Candidate]
     candidate_count: int
     built: bool
-    edges: list[Edge]
+    weights: list[list[float]]
+    pairs: list[Edge]
     attention: list[float]
 
 
 class ReportDialog(Struct):
+    """A dialog about the image with the id ``image``. ``cut`` lists the nodes that the model read only in part."""
+
     image: str
-    photo: str | None
-    regions: Regions
     nodes: list[Node]
+    cut: list[int]
     rounds: list[ReportRound]
+    photo: str | None = None
+    regions: Regions = field(default_factory=lambda: Regions(""))
 
 
 class Report(Struct):
-    """``dialogs`` are some of the ``total`` in the file called ``source``."""
+    """A model's results on some of the ``total`` dialogs of the file called ``source``.
 
+    Attributes:
+        model: the model's name.
+        facts: what the model says about itself.
+        notes: sentences about what the report lacks, and why.
+    """
+
+    model: str
+    facts: dict[str, str]
     source: str
     total: int
     task: Task
+    notes: list[str]
     dialogs: list[ReportDialog]
 
 
@@ -75,19 +105,15 @@ def rounded(values: np.ndarray) -> list:
     return values.astype(float).round(4).tolist()
 
 
-def edges_of(structure: Structure) -> list[Edge]:
-    """All edges into the query and, of a long dialog's other edges, those that are not faint at every step."""
+def other_pairs(structure: Structure) -> list[Edge]:
+    """The edges that do not enter the query; of a long dialog, only those that are not faint at every step."""
     count = len(structure.nodes)
     kept = structure.weights.max(axis=0) >= (FAINT_WEIGHT if count > MANY_NODES else 0)
-    kept[structure.query] = True
+    kept[structure.query] = False
     targets, sources = np.nonzero(kept & ~np.eye(count, dtype=bool))
     return list(map(Edge, sources.tolist(), targets.tolist(), rounded(structure.weights[:, targets, sources].T)))
 
 
 def embedded(photo: Image.Image) -> str:
     """A data URL of a small JPEG."""
-    small, jpeg = photo.copy(), BytesIO()
-    small.thumbnail((PHOTO_PIXELS, PHOTO_PIXELS))
-    small.info = {}  # Pillow would carry a comment over
-    small.save(jpeg, "JPEG", quality=82)
-    return f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}"
+    return f"data:image/jpeg;base64,{b64encode(small_jpeg(photo, PHOTO_PIXELS)).decode()}"

@@ -1,102 +1,111 @@
-// Which round is shown: stepping, the filters and the EM step.
+// The controls: stepping, searching, the filters and the EM step.
 
-// A stop is one round of one dialog.
-const stops = report.dialogs
-  .flatMap((dialog, dialogNumber) => dialog.rounds.map((round) => ({ dialog, dialogNumber, round })))
-  .map((stop, order) => ({ ...stop, order }));
-const emSteps = stops[0].round.edges[0]?.[2].length ?? 0;
-let current = stops[0];
-let emStep = null;
+const CHECKBOXES = { "only-errors": "errors", "only-pronouns": "pronouns", "earlier-edges": "earlier", "all-pairs": "pairs" };
 
-const isError = (round) => truthOf(round)?.rank > 1;
-const passes = ({ round }) =>
-  (!byId("only-errors").checked || isError(round)) && (!byId("only-pronouns").checked || round.pronoun);
-const firstOf = (dialogNumber) => stops.find((stop) => stop.dialogNumber === dialogNumber && passes(stop));
+let passing = [];
+const firstOf = (dialogNumber) => passing.find((stop) => stop.dialogNumber === dialogNumber);
 
 // Where each button leads, or undefined.
 const moves = {
-  "next-round": () => stops.find((stop) => stop.order > current.order && passes(stop)),
-  "previous-round": () => stops.findLast((stop) => stop.order < current.order && passes(stop)),
-  "next-dialog": () => stops.find((stop) => stop.dialogNumber > current.dialogNumber && passes(stop)),
-  "previous-dialog": () =>
-    firstOf(stops.findLast((stop) => stop.dialogNumber < current.dialogNumber && passes(stop))?.dialogNumber),
+  "next-round": () => passing.find((stop) => stop.order > view.stop.order),
+  "previous-round": () => passing.findLast((stop) => stop.order < view.stop.order),
+  "next-dialog": () => passing.find((stop) => stop.dialogNumber > view.stop.dialogNumber),
+  "previous-dialog": () => firstOf(passing.findLast((stop) => stop.dialogNumber < view.stop.dialogNumber)?.dialogNumber),
 };
 
-function show(stop) {
-  current = stop ?? current;
+function show(changes = {}) {
+  Object.assign(view, changes);
+  passing = passingStops();
+  if (changes.find?.trim()) view.stop = bestMatch(passing) ?? view.stop;
+  if (!passing.includes(view.stop)) view.stop = moves["next-round"]() ?? moves["previous-round"]() ?? view.stop;
   // The buttons for rounds and steps are made anew, which would lose the keyboard's place.
   const focusedChoices = document.activeElement.closest(".choices");
+  // A shorter panel must not shorten the page under the reader.
+  styled(document.body, { minHeight: `${scrollY + innerHeight}px` });
   drawControls();
-  drawPanels();
-  focusedChoices?.querySelector("[aria-pressed=true]")?.focus();
+  drawPanels(view.stop);
+  focusedChoices?.querySelector("[aria-pressed=true]")?.focus({ preventScroll: true });
+  writeAddress();
 }
 
-function choice(text, pressed, onclick) {
-  return Object.assign(html("button", { "aria-pressed": pressed }, text), { onclick });
+const go = (stop) => stop && show({ stop });
+
+function choice(text, pressed, attributes) {
+  return html("button", { "aria-pressed": String(pressed), ...attributes }, text);
 }
 
 function roundButton(stop) {
   const { round } = stop;
-  const [outcome, mark] = !truthOf(round) ? ["unknown", ""] : isError(round) ? ["error", " ✗"] : ["right", " ✓"];
-  const button = choice(round.number + mark, stop === current, () => show(stop));
-  return Object.assign(button, { className: round.pronoun ? `${outcome} pronoun` : outcome, disabled: !passes(stop) });
+  const outcome = !truthOf(round) ? "unknown" : isError(round) ? "error" : "right";
+  const mark = { unknown: "", error: " ✗", right: " ✓" }[outcome];
+  const meaning = { unknown: "No truth is given", error: "The truth is not first", right: "The truth is first" }[outcome];
+  return choice(round.number + mark, stop === view.stop, {
+    class: round.pronoun ? `${outcome} pronoun` : outcome,
+    title: meaning + (round.pronoun ? "; the question has a pronoun" : ""),
+    tabindex: stop === view.stop ? 0 : -1,
+    disabled: !passing.includes(stop),
+    onclick: () => go(stop),
+  });
 }
 
-function stepButton(step) {
-  return choice(step === null ? "mean" : step + 1, step === emStep, () => {
-    emStep = step;
-    show(current);
-  });
+const stepButton = (step) => choice(step || "mean", step === view.step, { onclick: () => show({ step }) });
+
+function dialogOption(number) {
+  const { image, nodes } = report.dialogs[number - 1];
+  return new Option(`${number}. ${nodes[0].text} (${image})`, number, false, number === view.stop.dialogNumber);
 }
 
 function drawControls() {
-  const passing = stops.filter(passes);
-  const reachable = new Set(passing.map((stop) => stop.dialogNumber));
+  const dialogNumbers = [...new Set(passing.map((stop) => stop.dialogNumber))];
   for (const [id, move] of Object.entries(moves)) byId(id).disabled = !move();
-  for (const option of byId("dialogs").options) option.disabled = !reachable.has(option.index);
-  byId("dialogs").selectedIndex = current.dialogNumber;
-  byId("rounds").replaceChildren(...stops.filter((stop) => stop.dialog === current.dialog).map(roundButton));
-  byId("rounds").querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest" });
-  byId("steps").replaceChildren(...[null, ...Array(emSteps).keys()].map(stepButton));
-  byId("matching").textContent = `${passing.length} of ${stops.length} rounds`;
+  for (const [id, name] of Object.entries(CHECKBOXES)) byId(id).checked = view[name];
+  if (byId("search").value !== view.find) byId("search").value = view.find;
+  fill(byId("dialogs"), ...dialogNumbers.map(dialogOption));
+  fill(byId("steps"), ...[...Array(emSteps > 1 ? emSteps + 1 : 0).keys()].map(stepButton));
+  const strip = fill(byId("rounds"), ...stops.filter((stop) => stop.dialog === view.stop.dialog).map(roundButton));
+  const pressed = strip.querySelector("[aria-pressed=true]");
+  strip.scrollLeft = pressed.offsetLeft - (strip.clientWidth - pressed.offsetWidth) / 2;
+  byId("matching").textContent = `${passing.length} of ${counted(stops.length, "round")}`;
   byId("nothing").hidden = passing.length > 0;
-  byId("panels").hidden = passing.length === 0;
+  for (const id of ["panels", "verdict", "rounds"]) byId(id).hidden = passing.length === 0;
 }
 
-function drawPanels() {
-  const { dialog, round } = current;
-  const nodes = [...dialog.nodes.slice(0, round.number), round.query];
-  const edges = edgesAt(round, emStep);
-  byId("tip").hidden = true;
-  drawRegions(dialog, round);
-  drawRanking(round);
-  drawTranscript(nodes, edges, round);
-  drawGraph(nodes, edges);
+function onKey(event) {
+  if (event.target === byId("search") || event.altKey || event.ctrlKey || event.metaKey) return;
+  const direction = { ArrowLeft: "previous", ArrowRight: "next" }[event.key];
+  if (direction) go(moves[`${direction}-${event.shiftKey ? "dialog" : "round"}`]());
+  else if (event.key === "/") byId("search").focus();
+  else return;
+  event.preventDefault();
+}
+
+function followAddress() {
+  readAddress();
+  show();
 }
 
 function listen() {
-  for (const [id, move] of Object.entries(moves)) byId(id).onclick = () => show(move());
-  for (const id of ["only-errors", "only-pronouns", "other-edges"]) {
-    byId(id).onchange = () => show(passes(current) ? current : (moves["next-round"]() ?? moves["previous-round"]()));
-  }
-  byId("dialogs").onchange = ({ target }) => show(firstOf(target.selectedIndex));
-  document.addEventListener("keydown", (event) => {
-    const direction = { ArrowLeft: "previous", ArrowRight: "next" }[event.key];
-    if (!direction || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    show(moves[`${direction}-${event.shiftKey ? "dialog" : "round"}`]());
-  });
+  for (const [id, move] of Object.entries(moves)) byId(id).onclick = () => go(move());
+  for (const [id, name] of Object.entries(CHECKBOXES)) byId(id).onchange = () => show({ [name]: byId(id).checked });
+  byId("dialogs").onchange = ({ target }) => go(firstOf(Number(target.value)));
+  byId("search").oninput = ({ target }) => show({ find: target.value });
+  byId("search").onkeydown = ({ key, target }) => key === "Enter" && target.blur();
+  document.addEventListener("keydown", onKey);
+  addEventListener("hashchange", followAddress);
 }
 
-function start() {
-  const [shown, total] = [report.dialogs.length, report.total].map((count) => count.toLocaleString("en"));
-  byId("summary").textContent = `Shows ${shown} of ${total} dialogs read from ${report.source}.`;
-  byId("dialogs").append(...report.dialogs.map(({ nodes }, number) => new Option(`${number + 1}. ${nodes[0].text}`)));
-  byId("no-edges").hidden = emSteps > 0;
-  byId("structure").hidden = byId("weight-title").hidden = emSteps === 0;
-  drawKey();
-  listen();
-  show(stops.find(passes));
+function drawHeader() {
+  const facts = Object.entries(report.facts).map(([name, value]) => ` · ${name} ${value}`);
+  fill(byId("model"), html("b", {}, report.model), ...facts);
+  const shown = report.dialogs.length.toLocaleString("en");
+  byId("summary").textContent = `Shows ${shown} of ${counted(report.total, "dialog")} read from ${report.source}.`;
+  fill(byId("notes"), ...report.notes.map((note) => html("li", {}, note)));
+  document.title = `${report.model} on ${report.source} · ${document.title}`;
 }
 
-start();
+byId("structure").hidden = byId("weight-title").hidden = emSteps === 0;
+byId("steps").parentElement.hidden = emSteps < 2;
+byId("pairs-choice").hidden = !hasPairs;
+drawHeader();
+listen();
+followAddress();

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from dialoggraph.models.structure import Node, Structure
-from dialoggraph.viz.scale import colours
-from dialoggraph.viz.style import BAND, BLUE, INK, MANY_NODES, MUTED, ORANGE, PALE_ORANGE, SMALL_FONT_SIZE
+from dialoggraph.models.structure import Node, Structure, rewriting
+from dialoggraph.viz.panels.scale import colours
+from dialoggraph.viz.style import BAND, BLUE, GREEN, INK, MANY_NODES, MUTED, ORANGE, PALE_ORANGE, SMALL_FONT_SIZE
 from dialoggraph.viz.text import shorten, text_width, wrap
 
 TRANSCRIPT_WIDTH = 3.9
@@ -36,7 +36,7 @@ class _Row(NamedTuple):
 
 
 class Transcript:
-    """Laid out before the figure exists, because the figure's height follows from the text."""
+    """A structure's rows. They are laid out before the figure exists, because its height follows from the text."""
 
     def __init__(self, structure: Structure) -> None:
         self._structure = structure
@@ -46,6 +46,8 @@ class Transcript:
             _Row(node.label, _runs(node, width, 2 if many and number else 4), number == structure.query)
             for number, node in enumerate(structure.nodes)
         ]
+        if structure.query is not None and (read_as := rewriting(structure.nodes[-1].text, structure.read_as)):
+            self._rows.append(_Row("", _stacked(wrap(f"Read as: {read_as}", width, 4), GREEN), True))
         if structure.prediction is not None:
             lines = wrap(f"Prediction: {structure.prediction}", width, 4)
             self._rows.append(_Row("", _stacked(lines, ORANGE), structure.query is not None))
@@ -56,6 +58,7 @@ class Transcript:
 
     @property
     def height(self) -> float:
+        """The height of all rows in inches."""
         return float(self._borders[-1])
 
     @property
@@ -64,6 +67,7 @@ class Transcript:
         return self._middles[: len(self._structure.nodes)]
 
     def draw(self, axes: Axes, step: int | None) -> None:
+        """Draw the rows, with the weights into the query at an EM step or, with ``None``, their mean."""
         axes.set_title("Dialog")
         bands = [
             PALE_ORANGE if row.unobserved else ("white" if number % 2 else BAND)

@@ -22,7 +22,12 @@ _TITLES = {
 
 @paper_style()
 def plot_rounds(games: Games | Mapping[str, Games], metrics: tuple[str, ...] = ("mpr", "r1")) -> Figure:
-    """A panel for each metric, with a line and its 95% interval over the rounds for each named set of games."""
+    """Draw how the guesses improve over the rounds: a panel for each metric, with 95% intervals.
+
+    Args:
+        games: one set of games, or several by name, each of which gets a line.
+        metrics: any of "mpr", "r1", "r5", "r10", "hits1", "hits5", "hits10", "median_rank" and "bri".
+    """
     for name in set(metrics) - set(_TITLES):
         raise InputError(f"there is no metric {name!r}; choose from {', '.join(_TITLES)}")
     named = {"": games} if isinstance(games, Games) else games
@@ -46,8 +51,14 @@ def plot_rounds(games: Games | Mapping[str, Games], metrics: tuple[str, ...] = (
 
 @paper_style()
 def plot_rank_histogram(games: Games, bins: int = 32) -> Figure:
-    """The target's last rank over all games, with the line beyond which a game is below chance."""
-    table, chance = games.histogram(bins), (len(games.pool) + 1) / 2
+    """Draw a histogram of the targets' last ranks, with the line beyond which a game is below chance.
+
+    Args:
+        games: the games, as `evaluate` of a guesser or `play` returns them.
+        bins: the number of bars.
+    """
+    table = games.histogram(bins)
+    chance = (len(games.pool) + 1) / 2
     figure = PaperFigure(figsize=(4.6, 2.8), layout="constrained")
     axes = figure.add_subplot(title="Rank of the target after the last round", xlabel="rank", ylabel="games")
     widths = table["last"] - table["first"] + 1
@@ -62,7 +73,11 @@ def plot_rank_histogram(games: Games, bins: int = 32) -> Figure:
 
 @paper_style()
 def plot_density(games: Games) -> Figure:
-    """Each game's last rank against how far its target lies from its neighbours in the pool."""
+    """Draw each game's last rank against how far its target lies from its neighbours in the pool.
+
+    Args:
+        games: the games, as `evaluate` of a guesser or `play` returns them.
+    """
     correlation, p_value = games.density_correlation()
     figure = PaperFigure(figsize=(4.6, 3.2), layout="constrained")
     axes = figure.add_subplot(

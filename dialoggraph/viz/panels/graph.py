@@ -13,7 +13,7 @@ from matplotlib.colors import Colormap
 from matplotlib.patches import Circle
 from matplotlib.path import Path
 
-from dialoggraph.viz.scale import GREENS, GREYS, colours, line_widths
+from dialoggraph.viz.panels.scale import GREENS, colours, line_widths
 from dialoggraph.viz.style import (
     FAINT_WEIGHT,
     INK,
@@ -45,7 +45,7 @@ def thin_out(graph: nx.DiGraph, query: int | None) -> str | None:
     edges = graph.edges(data="weight")
     faint = [(source, target) for source, target, weight in edges if weight < FAINT_WEIGHT and target != query]
     graph.remove_edges_from(faint)
-    return f"{'arcs' if query is None else 'grey edges'} below {FAINT_WEIGHT} are not drawn"
+    return f"{'arcs' if query is None else 'other edges'} below {FAINT_WEIGHT} are not drawn"
 
 
 def ring_size(nodes: int) -> tuple[float, float]:
@@ -56,11 +56,12 @@ def ring_size(nodes: int) -> tuple[float, float]:
 
 
 def arcs_width(nodes: int) -> float:
+    """The width in inches of the panel for `draw_arcs`."""
     return max(2.9, 0.06 * nodes)
 
 
-def draw_ring(axes: Axes, graph: nx.DiGraph, query: int) -> None:
-    """The nodes run clockwise in the dialog's order, and end with the query at the bottom."""
+def draw_ring(axes: Axes, graph: nx.DiGraph, query: int, others: Colormap) -> None:
+    """Draw the nodes clockwise, ending with the query at the bottom. Edges into other nodes get the ``others``."""
     centre = ring_size(len(graph))[0] / 2
     # Two half places beside the query stay empty, to make room for its larger circle.
     places = nx.circular_layout(range(2 * len(graph) + 2))
@@ -71,7 +72,7 @@ def draw_ring(axes: Axes, graph: nx.DiGraph, query: int) -> None:
 
     widest = 4.5 if len(graph) <= MANY_NODES else 9.0
     bend = max(0.07, 0.5 / len(graph))
-    _draw_arrows(axes, _edges(graph, False), positions, radii, GREYS, widest=1.0, bend=bend, name="other edges")
+    _draw_arrows(axes, _edges(graph, False), positions, radii, others, widest=1.0, bend=bend, name="other edges")
     _draw_arrows(axes, _edges(graph, True), positions, radii, GREENS, widest=widest, bend=0, name="edges")
     for number, node in graph.nodes(data=True):
         _draw_node(axes, node["label"], positions[number], radii[number], node["observed"])

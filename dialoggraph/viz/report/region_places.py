@@ -11,7 +11,7 @@ from torch import Tensor
 
 from dialoggraph.data.images.features import Features
 from dialoggraph.errors import InputError
-from dialoggraph.vision import load_extractor
+from dialoggraph.vision.extractor import load_preprocessing
 from dialoggraph.vision.names import BackboneName
 from dialoggraph.viz.report.content import Regions, rounded
 
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class RegionPlaces:
+    """Finds the places of the regions in a feature file. It downloads nothing that the file names."""
+
     def __init__(self, features: Features) -> None:
         self._features = features
 
@@ -34,7 +36,8 @@ class RegionPlaces:
         if (boxes := features.boxes(key)) is not None:
             return Regions("The boxes come from the feature file.", rounded(boxes))
         if self._prepare is not None:
-            count, seen = features.read([key]).mask.shape[1], seen_part(self._prepare, size)
+            count = features.read([key]).mask.shape[1]
+            seen = seen_part(self._prepare, size)
             if seen is not None and math.isqrt(count) ** 2 == count:
                 return _grid(math.isqrt(count), *seen, "The grid covers the part that the backbone saw.")
         elif features.grid_side is not None:
@@ -43,11 +46,11 @@ class RegionPlaces:
 
     @cached_property
     def _prepare(self) -> Prepare | None:
-        """The preprocessing of the backbone that made the features, if it is known and gives a grid."""
+        """The preprocessing of the backbone that made the features, if it is on this machine and gives a grid."""
         name = self._features.extractor
         try:
             if name is not None and BackboneName.parse(name).gives_regions:
-                return load_extractor(name, "cpu").backbone.prepare
+                return load_preprocessing(name)
         except InputError as error:
             log.warning("The backbone's crop is unknown: %s", error)
         return None
@@ -63,7 +66,8 @@ def seen_part(prepare: Prepare, size: tuple[int, int]) -> tuple[Span, Span] | No
         grey = np.broadcast_to(np.rint(255 * brightness).astype(np.uint8), size[::-1])
         return prepare(Image.fromarray(grey.copy()).convert("RGB"))[0].float().numpy()
 
-    black, white = prepared(np.zeros(1)), prepared(np.ones(1))
+    black = prepared(np.zeros(1))
+    white = prepared(np.ones(1))
     if black.shape[0] != black.shape[1] or (white <= black).any():
         return None
     across = _span((prepared(_centres(size[0])) - black) / (white - black))
@@ -84,6 +88,7 @@ def _span(ramps: np.ndarray) -> Span | None:
 
 
 def _grid(side: int, across: Span, down: Span, note: str) -> Regions:
-    x, y = np.linspace(*across, side + 1), np.linspace(*down, side + 1)
+    x = np.linspace(*across, side + 1)
+    y = np.linspace(*down, side + 1)
     row, column = np.divmod(np.arange(side**2), side)
     return Regions(note, rounded(np.column_stack([x[column], y[row], x[column + 1], y[row + 1]])), is_grid=True)

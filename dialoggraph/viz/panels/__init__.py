@@ -1,0 +1,1 @@
+"""The parts that the structure plot and the heat maps are put together from."""
