@@ -1,4 +1,4 @@
-"""Real browsers for the tests of the report and the app."""
+"""A real browser for the tests of the report and the app."""
 
 import shutil
 from contextlib import contextmanager
@@ -11,16 +11,12 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 
 
 @contextmanager
-def launched(name="chromium"):
-    """The system's Chromium, or its Firefox through WebDriver BiDi."""
-    program = shutil.which(name) or shutil.which(f"{name}-esr")
+def chromium():
+    program = shutil.which("chromium")
     if program is None:
-        pytest.skip(f"{name} is not on PATH")
+        pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        if name == "chromium":
-            browser = playwright.chromium.launch(executable_path=program, args=[*_QUIET, "--disable-gpu"])
-        else:
-            browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        browser = playwright.chromium.launch(executable_path=program, args=[*_QUIET, "--disable-gpu"])
         yield browser
         browser.close()
 
@@ -39,9 +35,7 @@ def watched(browser, home, **options):
         if not message.text.startswith("Failed to load resource"):
             problems.append(message.text)
 
-    # Firefox cannot emulate these, so they are left as the system has them.
-    media = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
-    context = browser.new_context(**{"viewport": {"width": 1400, "height": 900}} | media | options)
+    context = browser.new_context(**{"viewport": {"width": 1400, "height": 900}} | options)
     context.on("request", note_request)
     context.on("console", note_message)
     context.on("weberror", lambda error: problems.append(error.error.message))

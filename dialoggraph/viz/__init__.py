@@ -1,20 +1,34 @@
-"""Plots of inferred dialog structures, of games and of training."""
+"""Plots of inferred dialog structures, of games and of training. Names load on first use."""
 
-from dialoggraph.viz.figure import check_figure_path, save_figure
-from dialoggraph.viz.game_plots import plot_density, plot_rank_histogram, plot_rounds
-from dialoggraph.viz.heat_maps import plot_heat_maps
-from dialoggraph.viz.learning_curve import plot_learning_curve
-from dialoggraph.viz.one_game import plot_game
-from dialoggraph.viz.structure_plot import plot_structure
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "check_figure_path",
-    "plot_density",
-    "plot_game",
-    "plot_heat_maps",
-    "plot_learning_curve",
-    "plot_rank_histogram",
-    "plot_rounds",
-    "plot_structure",
-    "save_figure",
-]
+from dialoggraph.lazy import exports
+
+if TYPE_CHECKING:
+    from dialoggraph.viz.figure import check_figure_path as check_figure_path
+    from dialoggraph.viz.figure import save_figure as save_figure
+    from dialoggraph.viz.game_plots import plot_density as plot_density
+    from dialoggraph.viz.game_plots import plot_rank_histogram as plot_rank_histogram
+    from dialoggraph.viz.game_plots import plot_rounds as plot_rounds
+    from dialoggraph.viz.heat_maps import plot_heat_maps as plot_heat_maps
+    from dialoggraph.viz.learning_curve import plot_learning_curve as plot_learning_curve
+    from dialoggraph.viz.one_game import plot_game as plot_game
+    from dialoggraph.viz.structure_plot import plot_structure as plot_structure
+
+_HOMES = {
+    "check_figure_path": "figure",
+    "plot_density": "game_plots",
+    "plot_game": "one_game",
+    "plot_heat_maps": "heat_maps",
+    "plot_learning_curve": "learning_curve",
+    "plot_rank_histogram": "game_plots",
+    "plot_rounds": "game_plots",
+    "plot_structure": "structure_plot",
+    "save_figure": "figure",
+}
+__all__ = list(_HOMES)
+__getattr__ = exports(__name__, _HOMES)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,18 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
-from dialoggraph.atomic import StrPath, replacing
+from dialoggraph.atomic import StrPath, write_bytes
 from dialoggraph.errors import InputError
+from dialoggraph.outputs import MARK, PLOT, check_output
 from dialoggraph.viz.style import paper_style
 
 MARGIN = 0.12
 TITLE_HEIGHT = 0.26
 
-# Without a date, the same figure gives the same bytes.
-_METADATA_BY_SUFFIX: dict[str, dict[str, None]] = {
-    ".png": {},
-    ".svg": {"Date": None},
-    ".pdf": {"CreationDate": None},
+# The mark tells our plots from a user's pictures. Without a date, the same figure gives the same bytes.
+_METADATA_BY_SUFFIX: dict[str, dict[str, str | None]] = {
+    ".png": {"Software": MARK},
+    ".svg": {"Creator": MARK, "Date": None},
+    ".pdf": {"Creator": MARK, "CreationDate": None},
 }
 
 
@@ -63,21 +64,35 @@ class PaperFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         # IPython learns to show plain figures only once pyplot has loaded its inline backend.
-        picture = io.BytesIO()
-        with paper_style():
-            self.savefig(picture, format="png", dpi=110)
-        return picture.getvalue()
+        return figure_bytes(self, ".png", dpi=110)
 
 
 def check_figure_path(path: StrPath) -> None:
-    """Raise ``InputError`` unless ``path`` ends in a suffix that ``save_figure`` writes."""
+    """Raise an `InputError` unless `save_figure` can write this type of file.
+
+    Args:
+        path: a file's name, which must end in .png, .svg or .pdf.
+    """
     if Path(path).suffix.lower() not in _METADATA_BY_SUFFIX:
         raise InputError.at(path, None, f"a figure's name must end in one of {', '.join(_METADATA_BY_SUFFIX)}")
 
 
-def save_figure(figure: Figure, path: StrPath) -> None:
-    """Write PNG, SVG or PDF, by the suffix. Text stays text in SVG, and PDF embeds TrueType fonts."""
+def save_figure(figure: Figure, path: StrPath, *, overwrite: bool = False) -> None:
+    """Write a figure to a file. Text stays text in SVG, and PDF embeds TrueType fonts.
+
+    Args:
+        figure: any matplotlib figure.
+        path: the file, whose suffix (.png, .svg or .pdf) gives the format. An earlier plot there is replaced.
+        overwrite: also replace a file that dialoggraph did not draw, such as a photo.
+    """
     check_figure_path(path)
-    suffix = Path(path).suffix.lower()
-    with replacing(path) as scratch, paper_style():
-        figure.savefig(scratch, format=suffix[1:], metadata=_METADATA_BY_SUFFIX[suffix])
+    check_output(path, PLOT, overwrite=overwrite)
+    write_bytes(path, figure_bytes(figure, Path(path).suffix.lower()))
+
+
+def figure_bytes(figure: Figure, suffix: str, dpi: int | None = None) -> bytes:
+    """The content of a .png, .svg or .pdf file of the figure."""
+    content = io.BytesIO()
+    with paper_style():
+        figure.savefig(content, format=suffix[1:], dpi=dpi, metadata=_METADATA_BY_SUFFIX[suffix])
+    return content.getvalue()

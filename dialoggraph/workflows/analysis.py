@@ -55,4 +55,4 @@ def write_analysis(games: Games, out: StrPath, people: DialogSource | None = Non
     for name, table in tables.items():
         write_bytes(Path(out, f"{name}.csv"), table.encode())
     for name, plot in (("rounds", plot_rounds), ("histogram", plot_rank_histogram), ("density", plot_density)):
-        save_figure(plot(games), Path(out, f"{name}.png"))
+        save_figure(plot(games), Path(out, f"{name}.png"), overwrite=True)

@@ -1,4 +1,5 @@
 import gc
+import inspect
 import subprocess
 import sys
 import weakref
@@ -7,8 +8,10 @@ from xml.etree import ElementTree
 import matplotlib
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from dialoggraph import viz
 from dialoggraph.errors import InputError
 from dialoggraph.viz import check_figure_path, plot_learning_curve, plot_structure, save_figure
 
@@ -44,8 +47,28 @@ def test_a_failed_save_keeps_the_old_file(make_structure, tmp_path):
     figure = plot_structure(make_structure())
     figure.text(0, 0, r"$\nonsense$", parse_math=True)
     with pytest.raises(ValueError, match="nonsense"):
-        save_figure(figure, path)
+        save_figure(figure, path, overwrite=True)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.svg", "a.pdf"])
+def test_only_our_own_plots_are_replaced_unasked(tmp_path, name):
+    path = tmp_path / name
+    Figure(figsize=(1, 1)).savefig(path)
+    theirs = path.read_bytes()
+    with pytest.raises(InputError, match="overwrite"):
+        save_figure(Figure(figsize=(2, 1)), path)
+    assert path.read_bytes() == theirs
+    save_figure(Figure(figsize=(2, 1)), path, overwrite=True)
+    ours = path.read_bytes()
+    save_figure(Figure(figsize=(3, 1)), path)
+    assert len({theirs, ours, path.read_bytes()}) == 3
+
+
+def test_every_public_name_explains_its_arguments():
+    for name in dir(viz):
+        function = getattr(viz, name)
+        assert all(f" {argument}: " in function.__doc__ for argument in inspect.signature(function).parameters), name
 
 
 def test_text_arrives_literally_whatever_the_users_settings(make_structure, tmp_path):

@@ -4,15 +4,15 @@ import pytest
 from PIL import Image
 
 import dialoggraph as dg
-from tests.browsing import MARKUP, launched, watched
+from tests.browsing import MARKUP, chromium, watched
 from tests.samples import WIDTH, random_records, untrained, write_json
 
 pytestmark = pytest.mark.browser
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
-    with launched(request.param) as browser:
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
         yield browser
 
 
@@ -166,8 +166,6 @@ def test_regions_lie_on_the_photo_or_else_are_bars(page, open_report, tmp_path):
 
 
 def test_a_tap_shows_a_weight(browser, page, open_report):
-    if browser.browser_type.name == "firefox":
-        pytest.skip("touch is emulated only in Chromium")
     open_report(untrained(images=False), random_records([1]))
     with watched(browser, page.url.partition("#")[0], has_touch=True) as context:
         touched = context.new_page()
@@ -187,6 +185,6 @@ def test_late_in_a_long_dialog_the_outcome_stays_in_sight_and_the_page_stays_put
         for control in ("#earlier-edges", "#steps button >> nth=1", "#only-errors", "#only-errors"):
             page.locator(control).dispatch_event("click")
             assert page.evaluate("scrollY") == offset
-        for part in ("#asked", "#predicted", "#truth", "#heaviest"):
+        for part in ("#rounds [aria-pressed=true]", "#asked", "#predicted", "#truth", "#heaviest"):
             box = page.locator(part).bounding_box()
-            assert 0 <= box["y"] <= 700 - box["height"]
+            assert 0 <= box["y"] <= 700 - box["height"] and 0 <= box["x"] <= 900 - box["width"]

@@ -63,11 +63,12 @@ function drawControls() {
   fill(byId("dialogs"), ...dialogNumbers.map(dialogOption));
   fill(byId("steps"), ...[...Array(emSteps > 1 ? emSteps + 1 : 0).keys()].map(stepButton));
   const strip = fill(byId("rounds"), ...stops.filter((stop) => stop.dialog === view.stop.dialog).map(roundButton));
-  const pressed = strip.querySelector("[aria-pressed=true]");
-  strip.scrollLeft = pressed.offsetLeft - (strip.clientWidth - pressed.offsetWidth) / 2;
   byId("matching").textContent = `${passing.length} of ${counted(stops.length, "round")}`;
   byId("nothing").hidden = passing.length > 0;
   for (const id of ["panels", "verdict", "rounds"]) byId(id).hidden = passing.length === 0;
+  // scrollIntoView would move the page too.
+  const pressed = strip.querySelector("[aria-pressed=true]");
+  strip.scrollLeft = pressed.offsetLeft - (strip.clientWidth - pressed.offsetWidth) / 2;
 }
 
 function onKey(event) {
@@ -89,17 +90,18 @@ function listen() {
   for (const [id, name] of Object.entries(CHECKBOXES)) byId(id).onchange = () => show({ [name]: byId(id).checked });
   byId("dialogs").onchange = ({ target }) => go(firstOf(Number(target.value)));
   byId("search").oninput = ({ target }) => show({ find: target.value });
-  byId("search").onkeydown = ({ key, target }) => key === "Enter" && target.blur();
+  byId("search").addEventListener("keydown", ({ key, target }) => key === "Enter" && target.blur());
   document.addEventListener("keydown", onKey);
   addEventListener("hashchange", followAddress);
 }
 
 function drawHeader() {
+  const codeIfOdd = (part, number) => (number % 2 ? html("code", {}, part) : part);
   const facts = Object.entries(report.facts).map(([name, value]) => ` · ${name} ${value}`);
   fill(byId("model"), html("b", {}, report.model), ...facts);
   const shown = report.dialogs.length.toLocaleString("en");
   byId("summary").textContent = `Shows ${shown} of ${counted(report.total, "dialog")} read from ${report.source}.`;
-  fill(byId("notes"), ...report.notes.map((note) => html("li", {}, note)));
+  fill(byId("notes"), ...report.notes.map((note) => html("li", {}, ...note.split("`").map(codeIfOdd))));
   document.title = `${report.model} on ${report.source} · ${document.title}`;
 }
 

@@ -21,7 +21,7 @@ function drawVerdict(dialog, round, weights) {
   const [best] = round.candidates;
   const truth = truthOf(round);
   const outcome = truth && (isError(round) ? "error" : "right");
-  const readAs = round.read_as !== null && html("p", { class: "read-as" }, "read as ", said(round.read_as));
+  const readAs = round.read_as !== null && html("p", { class: "read-as" }, "read as: ", said(round.read_as));
   const source = heaviest(weights);
   fill(
     byId("verdict"),
@@ -34,7 +34,7 @@ function drawVerdict(dialog, round, weights) {
     source >= 0 &&
       part(
         "heaviest",
-        `Heaviest edge, ${weights[source].toFixed(2)} from ${dialog.nodes[source].label}`,
+        `Heaviest edge: ${dialog.nodes[source].label}, ${weights[source].toFixed(2)}`,
         html("p", {}, ...line(dialog.nodes[source])),
       ),
   );

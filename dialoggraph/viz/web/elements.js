@@ -7,7 +7,7 @@ const { data, limits } = JSON.parse(byId("data").textContent);
 // An attribute that is a function is a listener, and one that is false or null is left out.
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element[name] = value;
+    if (typeof value === "function") element.addEventListener(name.replace(/^on/, ""), value);
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
   return fill(element, ...children);

@@ -12,6 +12,7 @@ const RING_RADIUS = 190;
 const NODE_RADIUS = 20;
 const QUERY_RADIUS = 26;
 const SMALLEST_LABELLED_RADIUS = 15;
+const CROWDED_RING = 14;
 const DOT_RADIUS = 4.5;
 
 // The scale is fixed, and follows the square root because most of ten weights that sum to 1 are small.
@@ -80,7 +81,7 @@ function ringNode(node, number, places) {
     group.append(svg("text", { x, y }, node.label));
   } else if (number % Math.ceil(places.length / 20) === 0) {
     const outward = (radius + 16) / RING_RADIUS;
-    group.append(svg("text", { x: x + outward * (x - CENTRE.x), y: y + outward * (y - CENTRE.y) }, node.label));
+    group.append(svg("text", { x: x + 1.25 * outward * (x - CENTRE.x), y: y + outward * (y - CENTRE.y) }, node.label));
   }
   if (isQuery) group.append(svg("text", { x, y: y + radius + 11 }, "unobserved"));
   return group;
@@ -92,8 +93,12 @@ function drawRing(canvas, nodes, edges) {
   const shape = ({ source, target, weight, kind }) => {
     const from = places[source];
     const to = places[target];
-    const bend = kind === "affects" ? 0 : Math.max(0.07, 28 / Math.hypot(to.x - from.x, to.y - from.y));
-    const control = { x: (from.x + to.x) / 2 - bend * (to.y - from.y), y: (from.y + to.y) / 2 + bend * (to.x - from.x) };
+    // Edges bow towards the centre, or those between near nodes would hide behind the nodes in between.
+    const bow = kind === "affects" && nodes.length < CROWDED_RING ? 0 : 0.3;
+    const bowed = (axis) => ((1 - bow) * (from[axis] + to[axis])) / 2 + bow * CENTRE[axis];
+    // The two edges of a pair pass each other on opposite sides.
+    const aside = kind === "other" ? 0.07 : 0;
+    const control = { x: bowed("x") + aside * (to.y - from.y), y: bowed("y") - aside * (to.x - from.x) };
     return arrow(from, [control], to, 0.4 + (kind === "affects" ? 7.5 : 1.7) * strength(weight));
   };
   const arrows = drawEdges(edges, nodes.map((node) => node.label), shape);
