@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,9 +9,9 @@ from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data
 from torch_geometric.explain import AttentionExplainer, Explainer, GNNExplainer
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import MessagePassing
+from torch_geometric.nn import HeteroConv, MessagePassing
 
-from dialoggraph.nn import ConstantLink, EMConv, Link
+from dialoggraph.nn import ConstantLink, CuedLink, EMConv, Link
 
 CHANNELS = 5
 
@@ -28,9 +30,9 @@ def random_graph(nodes, seed, density=0.5):
 graphs = st.builds(random_graph, st.integers(1, 8), st.integers(0, 10**6), st.sampled_from([0, 0.2, 0.6, 1]))
 
 
-def layer(*arguments, **settings):
+def layer(em_steps=3, inner_steps=1, link=None):
     torch.manual_seed(0)
-    conv = EMConv(CHANNELS, *arguments, **settings)
+    conv = EMConv(CHANNELS, em_steps=em_steps, inner_steps=inner_steps, link=link)
     for parameter in conv.link.parameters():
         parameter.data *= 3  # a fresh link's weights are too nearly equal to tell a wrong one apart
     return conv
@@ -95,7 +97,7 @@ def test_zero_steps_return_the_input():
 
 
 def test_a_constant_link_gives_the_mean():
-    conv, x = layer(1, link=ConstantLink()), torch.randn(4, CHANNELS)
+    conv, x = layer(1, link=ConstantLink(CHANNELS)), torch.randn(4, CHANNELS)
     out = conv(x, torch.tensor([[0, 1, 2], [3, 3, 3]]), torch.tensor([True, True, True, False]))
     torch.testing.assert_close(out[3], conv.gru(x[:3].mean(0), x[3]))
 
@@ -122,6 +124,94 @@ def test_observed_must_be_a_mask():
     graph = random_graph(4, 0)
     with pytest.raises(ValueError, match="observed must be 4 bools"):
         layer()(graph.x, graph.edge_index, graph.observed.long())
+
+
+@given(graphs, st.integers(0, 100))
+def test_an_edges_weight_counts_as_so_many_copies_of_it(graph, seed):
+    conv = layer()
+    copies = torch.randint(3, (graph.num_edges,), generator=torch.Generator().manual_seed(seed))
+    weight = copies.float().requires_grad_()
+    x = conv(graph.x, graph.edge_index, graph.observed, edge_weight=weight)
+    torch.testing.assert_close(x, conv(graph.x, graph.edge_index.repeat_interleave(copies, dim=1), graph.observed))
+    assert torch.autograd.grad(x.sum(), weight)[0].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("link", "given", "cause"),
+    [
+        (None, {"edge_attr": torch.ones(2)}, "DotLink does not read `edge_attr`"),
+        (ConstantLink(), {"edge_attr": torch.ones(2)}, "ConstantLink does not read `edge_attr`"),
+        (CuedLink(CHANNELS, 3), {}, r"needs `edge_attr` of shape \[E, 3\], not None"),
+        (CuedLink(CHANNELS, 2), {"edge_attr": torch.ones(2)}, r"not \[2\]"),
+        (None, {"edge_weight": torch.ones(2, 1)}, "must be 2 numbers"),
+        (None, {"edge_weight": torch.tensor([1, -1])}, "at least 0"),
+        (None, {"edge_weight": torch.tensor([1, torch.nan])}, "finite"),
+    ],
+)
+def test_edge_values_that_cannot_be_used_are_refused(link, given, cause):
+    edges, observed = torch.tensor([[0, 1], [2, 2]]), torch.tensor([True, True, False])
+    with pytest.raises(ValueError, match=cause):
+        EMConv(CHANNELS, link=link)(torch.ones(3, CHANNELS), edges, observed, **given)
+
+
+def test_a_second_size_is_not_taken_for_em_steps():
+    with pytest.raises(TypeError, match=r"one size.*EMConv\(16, em_steps=3\)"):
+        EMConv(16, 32)
+
+
+@given(graphs)
+def test_states_that_start_between_minus_one_and_one_stay_there(graph):
+    x = torch.where(graph.observed.unsqueeze(1), 100 * graph.x, graph.x.tanh())
+    assert (layer()(x, graph.edge_index, graph.observed)[~graph.observed].abs() <= 1 + 1e-6).all()
+
+
+SOURCES, TARGETS = torch.linspace(-1, 1, 4 * CHANNELS).view(4, -1).sin(), torch.eye(3, CHANNELS)
+ACROSS, SEEN = torch.tensor([[0, 1, 3, 2, 2], [0, 0, 1, 2, 0]]), torch.tensor([False, True, False])
+
+
+def test_a_bipartite_graph_equals_one_graph_whose_sources_are_observed():
+    conv = layer()
+    whole = Data(
+        x=torch.cat([SOURCES, TARGETS]),
+        edge_index=ACROSS + torch.tensor([[0], [4]]),
+        observed=torch.cat([torch.ones(4, dtype=torch.bool), SEEN]),
+    )
+    x, alpha = algorithm_1(conv, whole)
+    torch.testing.assert_close(conv.infer((SOURCES, TARGETS), ACROSS, SEEN), (x[4:], alpha))
+    with pytest.raises(ValueError, match=r"EMConv\(\(2, 5\)\)"):
+        conv((SOURCES[:, :2], TARGETS), ACROSS, SEEN)
+
+
+@pytest.mark.filterwarnings("ignore:There exist node types")
+def test_hetero_conv_takes_lazy_layers_for_nodes_of_different_sizes():
+    across, within = ("word", "in", "text"), ("text", "follows", "text")
+    convs = {across: EMConv((-1, -1)), within: EMConv(-1)}
+    x = {"word": SOURCES[:, :2], "text": TARGETS}
+    edges = {across: ACROSS, within: torch.tensor([[0, 1], [1, 2]])}
+    out = HeteroConv(convs, aggr="mean")(x, edges, observed_dict={"text": SEEN})["text"]
+    parts = convs[across]((x["word"], TARGETS), ACROSS, SEEN), convs[within](TARGETS, edges[within], SEEN)
+    torch.testing.assert_close(out, sum(parts) / 2)
+    assert torch.equal(out[1], TARGETS[1])
+    assert [conv.channels for conv in convs.values()] == [(2, CHANNELS), CHANNELS]
+
+
+def test_a_lazy_layer_is_trained_by_an_optimizer_made_before_its_first_input():
+    conv = deepcopy(EMConv(-1)).double()
+    conv.reset_parameters()
+    optimizer = torch.optim.SGD(conv.parameters(), lr=1)
+    conv((SOURCES.double(), TARGETS.double()), ACROSS, SEEN).sum().backward()
+    before = deepcopy(conv.state_dict())
+    optimizer.step()
+    assert list(before) == list(layer().state_dict())
+    assert not any(torch.equal(before[name], value) for name, value in conv.named_parameters() if "weight" in name)
+
+
+@pytest.mark.parametrize(("sized", "lazy"), [(CHANNELS, -1), ((2, CHANNELS), (-1, -1))])
+def test_a_lazy_layer_takes_its_size_from_stored_weights(sized, lazy):
+    stored, loaded = nn.ModuleList([EMConv(sized)]), nn.ModuleList([EMConv(lazy)])
+    loaded.load_state_dict(stored.state_dict())
+    assert loaded[0].channels == sized
+    torch.testing.assert_close(loaded.state_dict(), stored.state_dict())
 
 
 class Classifier(nn.Module):
@@ -159,6 +249,7 @@ def test_compiles_as_one_graph(backend):
     batch = Batch.from_data_list([random_graph(7, seed) for seed in range(2)])
     results = []
     for function in (conv, compiled):
-        x = function(batch.x, batch.edge_index, batch.observed)
+        x = function(batch.x, batch.edge_index, batch.observed, edge_weight=torch.arange(batch.num_edges) % 3)
+        x = function(x, batch.edge_index, batch.observed)
         results.append((x, torch.autograd.grad(x.square().sum(), list(conv.parameters()))))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

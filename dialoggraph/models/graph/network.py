@@ -134,7 +134,7 @@ def _link(s: ModelSettings) -> Link:
 def _reasoner(s: ModelSettings) -> nn.Module:
     match s.reasoner:
         case "em":
-            return GraphReasoner(EMConv(s.hidden_size, s.em_steps, s.inner_steps, _link(s)))
+            return GraphReasoner(EMConv(s.hidden_size, em_steps=s.em_steps, inner_steps=s.inner_steps, link=_link(s)))
         case "joined":
             return LastNodeReasoner()
         case "recurrent" | "recurrent-attention":
