@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Dataset
 from torch_geometric.loader import DataLoader as GraphLoader
+from torch_geometric.transforms import ToUndirected
 
 import dialoggraph as dg
 from dialoggraph.data import Collator, RoundDataset, Tokenizer
@@ -20,7 +21,7 @@ def corpus(tmp_path_factory):
 
 
 def plain(graph):
-    return {key: torch.as_tensor(value).tolist() for key, value in graph}
+    return {key: torch.as_tensor(getattr(graph, key)).tolist() for key in {*graph.keys(), "candidates"}}
 
 
 @pytest.mark.parametrize("task", ["answer", "question"])
@@ -61,3 +62,26 @@ def test_pygs_loader_leaves_the_targets_unshifted(corpus):
     batches = list(GraphLoader(RoundDataset(corpus), batch_size=32))
     assert torch.cat([batch.y for batch in batches]).tolist() == [r["dialog"][n]["gt_index"] for r, n in ROUNDS]
     assert (Collator(corpus, TOKENIZER)(batches[0]).candidate_row >= 0).sum(dim=1).tolist() == [2] * 4 + [7] * 28
+
+
+def test_the_rounds_are_a_pyg_dataset(corpus):
+    dataset = RoundDataset(corpus, transform=ToUndirected())
+    shuffled, order = dataset[2:8].shuffle(return_perm=True)
+    assert isinstance(shuffled, Dataset)
+    assert [graph.round.item() for graph in shuffled] == shuffled.rounds.tolist() == (order + 2).tolist()
+    assert dataset[[5, 1]].rounds.tolist() == [5, 1]
+    assert dataset[:0].rounds.tolist() == []
+    assert all(graph.is_undirected() for graph in shuffled)
+    assert not RoundDataset(corpus)[2].is_undirected()
+
+
+def test_a_transform_of_the_edges_leaves_all_else_alone(corpus):
+    for before, after in zip(RoundDataset(corpus)[:12], RoundDataset(corpus, transform=ToUndirected()), strict=False):
+        assert plain(before) | {"edge_index": None} == plain(after) | {"edge_index": None}
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_long_list_of_options_pads_only_its_own_batch(corpus, workers):
+    batches = list(GraphLoader(RoundDataset(corpus)[:6], batch_size=3, num_workers=workers))
+    assert [batch.candidates.shape for batch in batches] == [(3, 2), (3, 7)]
+    assert (batches[1].candidates >= 0).sum(dim=1).tolist() == [2, 7, 7]
