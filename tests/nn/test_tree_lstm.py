@@ -8,7 +8,8 @@ from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.data.text import text_table
 from dialoggraph.data.text.text_table import TextTable
 from dialoggraph.nn.kernels.dropout import Dropout
-from dialoggraph.nn.text.lstm_methods import by_packing, by_tree, time_methods
+from dialoggraph.nn.text import lstm_methods
+from dialoggraph.nn.text.lstm_methods import by_packing, by_tree
 from dialoggraph.nn.text.text_encoder import TextEncoder
 
 sequences = st.lists(st.lists(st.integers(1, 4), min_size=1, max_size=6), min_size=1, max_size=25)
@@ -79,10 +80,16 @@ def test_a_wide_tree_and_packing_give_the_same_states_and_gradients(texts, layer
     torch.testing.assert_close(*(torch.autograd.grad(one, [words, *lstm.parameters()], direction) for one in states))
 
 
-def test_timing_the_methods_leaves_no_gradient():
-    lstm, (table, _) = torch.nn.LSTM(3, 4), table_of([[1, 2], [1]])
-    assert set(time_methods(lstm, torch.randn(2, 3), table)) == {by_tree, by_packing}
-    assert all(parameter.grad is None for parameter in lstm.parameters())
+@pytest.mark.parametrize(
+    ("texts", "dropout", "training", "method"),
+    [(9, 0, True, "packing"), (9, 0.5, False, "packing"), (9, 0.5, True, "tree"), (5000, 0, False, "tree")],
+)
+def test_off_the_cpu_a_rule_picks_the_method(texts, dropout, training, method, monkeypatch):
+    monkeypatch.setattr(lstm_methods, "by_tree", lambda *_: "tree")
+    monkeypatch.setattr(lstm_methods, "by_packing", lambda *_: "packing")
+    lstm = torch.nn.LSTM(3, 4, 2, dropout=dropout).train(training)
+    table, _ = table_of([[word + 1] for word in range(texts)])
+    assert lstm_methods.lstm_states(lstm, torch.empty(texts, 3, device="meta"), table) == method
 
 
 def test_dropout_between_layers_has_the_gradient_of_its_own_mask():

@@ -18,13 +18,14 @@ _HEADROOM = 1.15
 
 
 class BufferPool:
-    """A buffer comes back once the last tensor that views it is gone."""
+    """A store of spare buffers. A buffer comes back to it once the last tensor that views it is gone."""
 
     def __init__(self) -> None:
         self._spare: list[np.ndarray] = []
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Return a context in which `empty` draws on this pool."""
         token = _active.set(self)
         try:
             yield
@@ -32,10 +33,11 @@ class BufferPool:
             _active.reset(token)
 
     def release(self) -> None:
+        """Give the spare buffers back to the system."""
         self._spare.clear()
 
     def take(self, size: int) -> Tensor:
-        """``size`` bytes."""
+        """Return an uninitialised tensor of ``size`` bytes."""
         self._spare.sort(key=len)
         row = sum(len(buffer) < size for buffer in self._spare)
         if row < len(self._spare) and len(self._spare[row]) < 2 * size:
@@ -53,8 +55,9 @@ _active: ContextVar[BufferPool | None] = ContextVar("buffer_pool", default=None)
 
 
 def empty(like: Tensor, *shape: int) -> Tensor:
-    """``like.new_empty(shape)``, from the active `BufferPool` if there is one."""
-    buffer_pool, size = _active.get(), math.prod(shape) * like.element_size()
+    """Return ``like.new_empty(shape)``, from the active `BufferPool` if there is one."""
+    buffer_pool = _active.get()
+    size = math.prod(shape) * like.element_size()
     if buffer_pool is None or not like.is_cpu or size < _FROM_BYTES:
         return like.new_empty(shape)
     return buffer_pool.take(size).view(like.dtype).view(shape)

@@ -11,7 +11,13 @@ _VALUES_IN_CACHE = 2**19
 
 
 def chosen_dots(states: Tensor, table: Tensor, rows: Tensor) -> Tensor:
-    """``[B, K]``: ``states[b] . table[rows[b, k]]``. Equal rows give exactly equal results."""
+    """Return the dot products ``[B, K]`` of each state with its chosen rows. Equal rows give exactly equal results.
+
+    Args:
+        states: The states, ``[B, H]``.
+        table: The vectors to choose from, ``[T, H]``.
+        rows: The K rows of the table for each state, ``[B, K]``.
+    """
     return _ChosenDots.apply(states, table, rows)
 
 

@@ -14,7 +14,7 @@ class Dropout(nn.Dropout):
 
 
 def dropout_mask(like: Tensor, share: float) -> Tensor:
-    """0 for a ``share`` of the entries, and 1 / (1 - share) for the others."""
+    """Return a tensor shaped ``like`` another: 0 in a ``share`` of the entries, and 1 / (1 - share) in the others."""
     bits = like.new_empty((like.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     keep = bits.view(torch.int16)[: like.numel()].view(like.shape) >= int(share * 2**16) - 2**15
     return keep.view(torch.uint8).to(like.dtype).mul_(1 / (1 - share))

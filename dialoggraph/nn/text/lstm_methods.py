@@ -1,8 +1,4 @@
-"""Two ways to the same LSTM states for a table's texts, and the choice between them by timing."""
-
-import logging
-import time
-from collections.abc import Callable
+"""Two ways to the same LSTM states for a table's texts, and the choice between them."""
 
 import numpy as np
 import torch
@@ -13,31 +9,29 @@ from dialoggraph.data.text.text_table import TextTable
 from dialoggraph.data.text.tokenizer import PAD
 from dialoggraph.nn.text.tree_lstm import tree_lstm
 
-Method = Callable[[nn.LSTM, Tensor, TextTable], Tensor]
-_MEASURED_FROM_NODES = 4096
-
-log = logging.getLogger(__name__)
-_fastest: dict[tuple[object, ...], Method] = {}
+# In a smaller table, the tree's many calls would keep a GPU waiting, and save little arithmetic.
+TREE_FROM_NODES = 4096
 
 
 def lstm_states(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
-    """The top state ``[N, H]`` of each tree node, from a vector for each of the tree's distinct words.
+    """Return the top state ``[N, H]`` of each node of the table's prefix tree.
 
-    On a CPU the tree always wins. On a GPU both ways are timed on the first large table of each kind of work.
+    The two methods differ in precision on a GPU. The choice follows a rule and not the clock, so that runs repeat.
+
+    Args:
+        lstm: The weights.
+        words: A vector for each of the tree's distinct words, ``[W, D]``.
+        table: The texts.
     """
-    if words.is_cpu:
+    # The trainer reseeds at each step, after which cuDNN would rebuild its dropout state and wait for the device.
+    has_dropout = lstm.training and lstm.dropout > 0
+    if words.is_cpu or has_dropout or len(table.tree.word) >= TREE_FROM_NODES:
         return by_tree(lstm, words, table)
-    work = words.device, repr(lstm), torch.is_grad_enabled(), torch.is_autocast_enabled("cuda")
-    if work not in _fastest and words.is_cuda and len(table.tree.word) >= _MEASURED_FROM_NODES:
-        with torch.random.fork_rng(devices=[words.device]):
-            times = time_methods(lstm, words, table)
-        log.info("Text encoder: %s", ", ".join(f"{way.__name__} {1000 * s:.1f} ms" for way, s in times.items()))
-        _fastest[work] = min(times, key=times.__getitem__)
-    return _fastest.get(work, by_packing)(lstm, words, table)
+    return by_packing(lstm, words, table)
 
 
 def by_tree(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
-    """One step for each distinct prefix: the least arithmetic, in many small calls."""
+    """Compute `lstm_states` with one step for each distinct prefix: the least arithmetic, in many small calls."""
     states = words
     for layer, (w_ih, w_hh, b_ih, b_hh) in enumerate(lstm.all_weights):
         dropout = lstm.dropout if layer and lstm.training else 0.0
@@ -46,7 +40,7 @@ def by_tree(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
 
 
 def by_packing(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
-    """Each distinct text through `torch.nn.LSTM`, which on a GPU is one call to cuDNN."""
+    """Compute `lstm_states` by reading each distinct text with `torch.nn.LSTM`, which is one call to cuDNN."""
     longest_first = (table.tokens != PAD).sum(dim=1).argsort(descending=True, stable=True)
     lengths = torch.from_numpy(-np.sort(-table.lengths))
     nodes = pack_padded_sequence(table.path[longest_first], lengths, batch_first=True)
@@ -55,19 +49,3 @@ def by_packing(lstm: nn.LSTM, words: Tensor, table: TextTable) -> Tensor:
         states = lstm(nodes._replace(data=words.index_select(0, table.tree.word[nodes.data])))[0].data
     places = torch.arange(len(states), device=states.device)
     return states.index_select(0, torch.empty_like(table.tree.word).scatter_(0, nodes.data, places))
-
-
-def time_methods(lstm: nn.LSTM, words: Tensor, table: TextTable) -> dict[Method, float]:
-    """The best of three runs of each way, in seconds, with the backward pass if there will be one."""
-    words, device = words.detach().requires_grad_(), torch.get_device_module(words.device)
-
-    def seconds(method: Method) -> float:
-        device.synchronize()
-        start = time.perf_counter()
-        states = method(lstm, words, table)
-        if states.requires_grad and lstm.training:
-            torch.autograd.grad(states.sum(), [words, *lstm.parameters()])
-        device.synchronize()
-        return time.perf_counter() - start
-
-    return {method: min(seconds(method) for _ in range(3)) for method in (by_tree, by_packing)}

@@ -21,13 +21,22 @@ _aten = torch.ops.aten
 def tree_lstm(
     x: Tensor, tree: PrefixTree, w_ih: Tensor, w_hh: Tensor, bias: Tensor, *, by_word: bool, dropout: float = 0.0
 ) -> Tensor:
-    """The hidden state ``[N, H]`` of each tree node, with the weights and equations of `torch.nn.LSTM`.
+    """Return the hidden state ``[N, H]`` of each tree node, with the weights and equations of `torch.nn.LSTM`.
 
-    ``x`` has a row for each node or, with ``by_word``, for each of ``tree.words``. Under autocast the layer
-    computes in the autocast type, and sums its weights' gradients in fp32. ``dropout`` applies to an ``x`` by node.
+    Under autocast the layer computes in the autocast type, and sums its weights' gradients in fp32.
+
+    Args:
+        x: The input of each node, ``[N, D]``.
+        tree: The texts' prefixes.
+        w_ih: The input weights, ``[4H, D]``.
+        w_hh: The recurrent weights, ``[4H, H]``.
+        bias: The sum of both biases, ``[4H]``.
+        by_word: Whether ``x`` instead has a row for each of ``tree.words``.
+        dropout: The share to drop of an ``x`` that is given by node.
     """
     device = x.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+    autocast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    dtype = torch.get_autocast_dtype(device) if autocast else x.dtype
     with torch.autocast(device, enabled=False):
         return _TreeLSTM.apply(x.to(dtype), w_ih, w_hh, bias, tree, by_word, dropout, torch.is_grad_enabled())
 
@@ -55,7 +64,9 @@ class _TreeLSTM(torch.autograd.Function):
         dropout: float,
         keep: bool,
     ) -> Tensor:
-        ctx.tree, ctx.by_word, ctx.sum_type = tree, by_word, w_hh.dtype
+        ctx.tree = tree
+        ctx.by_word = by_word
+        ctx.sum_type = w_hh.dtype
         w_ih, w_hh, bias = w_ih.to(x.dtype), w_hh.to(x.dtype), bias.to(x.dtype)
         size = w_hh.size(1)
         word_gates = linear(x, w_ih, bias) if by_word else x
@@ -64,7 +75,9 @@ class _TreeLSTM(torch.autograd.Function):
         kept_rows = len(h) if keep else max(block.stop - block.start for block in tree.blocks)
         all_gates, all_squashed, masks = (empty(x, kept_rows, n) for n in (4 * size, size, x.size(1) if dropout else 0))
         for start, stop, first, last in tree.blocks:
-            rows, parents, parent = slice(start, stop), tree.parents[first:last], tree.parent[start:stop]
+            rows = slice(start, stop)
+            parents = tree.parents[first:last]
+            parent = tree.parent[rows]
             own = rows if keep else slice(stop - start)
             gates, squashed, mask = all_gates[own], all_squashed[own], masks[own]
             if dropout:
@@ -96,8 +109,11 @@ class _TreeLSTM(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
         x, w_ih, w_hh, h, c, all_gates, all_squashed, masks = ctx.saved_tensors
-        tree, size = ctx.tree, w_hh.size(1)
-        d_h, d_c, d_x = empty(h, *h.shape).copy_(d_output), empty(c, *c.shape).zero_(), empty(x, *x.shape)
+        tree = ctx.tree
+        size = w_hh.size(1)
+        d_h = empty(h, *h.shape).copy_(d_output)
+        d_c = empty(c, *c.shape).zero_()
+        d_x = empty(x, *x.shape)
         d_w_ih, d_w_hh = (w.new_zeros(w.T.shape, dtype=ctx.sum_type) for w in (w_ih, w_hh))
         d_bias = d_w_hh.new_zeros(4 * size)
         d_word_gates = empty(d_w_hh, len(x) if ctx.by_word else 0, 4 * size).zero_()
@@ -108,7 +124,8 @@ class _TreeLSTM(torch.autograd.Function):
             d_bias.add_(d_gates.sum(dim=0))
 
         for block in reversed(tree.blocks):
-            rows, parents = slice(block.start, block.stop), tree.parents[block.first : block.last]
+            rows = slice(block.start, block.stop)
+            parents = tree.parents[block.first : block.last]
             gates, squashed = all_gates[rows], all_squashed[rows]
             i, f, g, o = gates.split(size, dim=1)
             d_cell = _aten.tanh_backward(d_h[rows] * o, squashed).add_(d_c[rows])
