@@ -12,12 +12,19 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True)
 class Processes:
+    """This process among those of a launch.
+
+    Args:
+        rank: Its number, from 0.
+        count: The number of processes.
+    """
+
     rank: int = 0
     count: int = 1
 
     @classmethod
     def join(cls, device: torch.device) -> "Processes":
-        """Connect to the others, and on GPUs make this process's own one the current device."""
+        """Connect to the others. If ``device`` is a GPU, make this process's own one the current device."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls()
         from accelerate import PartialState
@@ -27,10 +34,11 @@ class Processes:
 
     @property
     def is_main(self) -> bool:
+        """Whether this is the process that writes files."""
         return self.rank == 0
 
     def gather(self, part: Part) -> list[Part]:
-        """Every process's part, in the order of their ranks. It also makes each wait for all."""
+        """Return every process's ``part``, in the order of their ranks. This also makes each wait for all."""
         if self.count == 1:
             return [part]
         from accelerate.utils import gather_object
@@ -38,7 +46,7 @@ class Processes:
         return gather_object([part])
 
     def add_up(self, tensors: list[Tensor]) -> None:
-        """Replace each tensor by its sum over the processes."""
+        """Replace each of the ``tensors`` by its sum over the processes."""
         if self.count == 1:
             return
         from accelerate.utils import reduce

@@ -12,12 +12,17 @@ from dialoggraph.mrf.schedule import breadth_first_schedule
 
 @dataclass(frozen=True)
 class MAPResult:
+    """What `max_product` found.
+
+    Attributes:
+        states: The evidence with its hidden nodes filled in, ``[N]`` or ``[S, N]``.
+        beliefs: Max-marginals that sum to 1 (Eq. 6), ``[N, K]`` or ``[S, N, K]``. An observed node's are one-hot.
+        converged: Whether the messages of every graph and sample settled.
+    """
+
     states: Tensor
-    """``[N]`` or ``[S, N]``: the evidence with its hidden nodes filled in."""
     beliefs: Tensor
-    """``[N, K]`` or ``[S, N, K]``: max-marginals that sum to 1 (Eq. 6); one-hot for observed nodes."""
     converged: bool
-    """Whether the messages of every graph and sample settled."""
 
 
 @torch.no_grad()
@@ -29,7 +34,7 @@ def max_product(
     damping: float = 0.5,
     tolerance: float = 1e-4,
 ) -> MAPResult:
-    r"""The most probable states of the hidden nodes. Exact wherever the hidden nodes form a tree.
+    r"""Find the most probable states of the hidden nodes. The result is exact wherever they form a tree.
 
     .. math::
         m_{ji}(v_i) = \min_{v_j} w_{ij} \phi_{ij}(v_i, v_j) + u_j(v_j) + \sum_{k \ne i} m_{kj}(v_j)
@@ -37,10 +42,11 @@ def max_product(
     Here :math:`u` is :meth:`MRF.local_energy`, and :math:`k` runs over the hidden neighbours of :math:`j`.
 
     Args:
-        evidence: ``[N]`` or ``[S, N]`` states, with ``HIDDEN`` where unknown. By default all are hidden.
-        max_sweeps: the most passes toward the roots and back. A forest needs one.
-        damping: the share of the old message kept, from the second sweep on.
-        tolerance: the largest change of a message, in energy, that counts as settled.
+        mrf: The field.
+        evidence: The known states, ``[N]`` or ``[S, N]``, with ``HIDDEN`` elsewhere. By default all are hidden.
+        max_sweeps: The most passes toward the roots and back. A forest needs one.
+        damping: The share of the old message kept, from the second sweep on.
+        tolerance: The largest change of a message, in energy, that counts as settled.
 
     >>> chain = MRF(torch.zeros(3, 2), torch.tensor([[0, 1], [1, 2]]), torch.eye(2))
     >>> max_product(chain, torch.tensor([1, HIDDEN, HIDDEN])).states

@@ -31,6 +31,7 @@ def check_tensor(
 
 
 def check_range(name: str, value: Tensor, low: int, high: int) -> None:
+    """Refuse the argument ``name`` if an entry of its ``value`` is below ``low`` or above ``high``."""
     outside = (value < low) | (value > high)
     if outside.any():
         place = outside.nonzero()[0].tolist()

@@ -14,16 +14,21 @@ from dialoggraph.mrf.likelihood import Method, likelihood_function
 
 @dataclass(frozen=True)
 class EMResult:
+    """What `expectation_maximization` found.
+
+    Attributes:
+        mrf: The field with the fitted weights.
+        states: The evidence with its hidden nodes filled in under those weights, ``[N]`` or ``[S, N]``.
+        edge_weights: The weights after each M-step, ``[steps, E]``.
+        objectives: Log-likelihood plus log prior, per sample, after each M-step. With the exact method it never falls.
+        converged: Whether the last E-step left every state as it was.
+    """
+
     mrf: MRF
-    """The MRF with the fitted weights."""
     states: Tensor
-    """The evidence with its hidden nodes filled in under those weights."""
     edge_weights: Tensor
-    """``[steps, E]``, after each M-step."""
     objectives: list[float]
-    """Log-likelihood plus log prior, per sample, after each M-step. With the exact method it never falls."""
     converged: bool
-    """Whether the last E-step left every state as it was."""
 
 
 @torch.no_grad()
@@ -40,7 +45,13 @@ def expectation_maximization(
 
     .. math:: z^* = \arg\max_z p(z \mid x, W), \qquad W = \arg\max_W \log p(W) + \log p(x, z^* \mid W)
 
-    ``evidence`` is ``[N]`` or ``[S, N]`` with ``HIDDEN`` where unknown; each sample may hide other nodes.
+    Args:
+        mrf: The field, with the weights to start from.
+        evidence: The known states, ``[N]`` or ``[S, N]``, with ``HIDDEN`` elsewhere. Each sample may hide other nodes.
+        max_steps: The most iterations.
+        method: The likelihood, as for :func:`log_likelihood`.
+        prior: The prior on each weight. By default it is flat.
+        fit_nodes: Whether to fit the node weights as well as the edge weights.
     """
     if max_steps < 1:
         raise InputError(f"max_steps must be at least 1, not {max_steps}")
@@ -48,7 +59,8 @@ def expectation_maximization(
     likelihood = likelihood_function(mrf, method)
     rows = torch.atleast_2d(evidence)
     states = max_product(mrf, rows).states
-    edge_weights, objectives = [], []
+    edge_weights = []
+    objectives = []
     for _ in range(max_steps):
         mrf, objective = maximize(mrf, states, likelihood, prior, fit_nodes)
         edge_weights.append(mrf.edge_weight)

@@ -13,13 +13,14 @@ MAX_TABLE_SIZE = 2**24
 
 
 def is_enumerable(mrf: MRF) -> bool:
+    """Return whether the table of all joint states of ``mrf`` fits `MAX_TABLE_SIZE`."""
     # In logarithms, since K**N of a large graph is itself slow to compute.
     log_size = mrf.num_nodes * math.log2(mrf.num_states) + math.log2(mrf.num_nodes + mrf.num_edges)
     return log_size <= math.log2(MAX_TABLE_SIZE)
 
 
 def all_states(mrf: MRF) -> Tensor:
-    """``[K**N, N]``."""
+    """Return every joint state of ``mrf``, ``[K**N, N]``."""
     if not is_enumerable(mrf):
         raise InputError(
             f"{mrf} is too large to enumerate: states**nodes * (nodes + edges) must be at most "
@@ -31,7 +32,13 @@ def all_states(mrf: MRF) -> Tensor:
 
 @torch.no_grad()
 def sample(mrf: MRF, num_samples: int, generator: torch.Generator | None = None) -> Tensor:
-    r"""``[num_samples, N]`` independent draws from :math:`p(v \mid W)` of a small MRF."""
+    r"""Return independent draws from :math:`p(v \mid W)`, ``[num_samples, N]``.
+
+    Args:
+        mrf: The field, which must be small enough to enumerate.
+        num_samples: The number of draws.
+        generator: The source of random numbers. By default it is the device's own.
+    """
     if num_samples < 1:
         raise InputError(f"num_samples must be at least 1, not {num_samples}")
     states = all_states(mrf)

@@ -22,11 +22,11 @@ class MRF:
         p(v \mid W) = \exp(-\sum_i w_i \phi_i(v_i) - \sum_{(i,j)} w_{ij} \phi_{ij}(v_i, v_j)) / Z
 
     Args:
-        unary: ``[N, K]`` energies, float32 or float64. The other tensors share its device and precision.
-        edge_index: ``[2, E]``, each edge in one direction only.
-        pairwise: ``[E, K, K]`` energies, or ``[K, K]`` for all edges; rows are states of ``edge_index[0]``.
-        edge_weight: ``[E]`` in [0, 1]; ones by default.
-        node_weight: ``[N]`` in [0, 1]; ones by default.
+        unary: The nodes' energies, ``[N, K]``, in float32 or float64. The other tensors share its device and precision.
+        edge_index: The edges, ``[2, E]``, each in one direction only.
+        pairwise: The edges' energies, ``[E, K, K]``, or ``[K, K]`` for all. Rows are the states of ``edge_index[0]``.
+        edge_weight: The edges' weights from 0 to 1, ``[E]``. By default they are 1.
+        node_weight: The nodes' weights from 0 to 1, ``[N]``. By default they are 1.
 
     >>> pair = MRF(torch.zeros(2, 2), torch.tensor([[0], [1]]), 1 - torch.eye(2), torch.tensor([0.5]))
     >>> pair.energy(torch.tensor([[0, 0], [0, 1]]))
@@ -42,14 +42,16 @@ class MRF:
         node_weight: Tensor | None = None,
     ) -> None:
         check_tensor("unary", unary, [("nodes", "states")], [torch.float32, torch.float64])
-        self.unary, self.device = unary, unary.device
+        self.unary = unary
+        self.device = unary.device
         self.num_nodes, self.num_states = unary.shape
         if self.num_nodes < 1 or self.num_states < 2:
             raise InputError(f"unary needs at least 1 node and 2 states, but has shape {list(unary.shape)}")
 
         check_tensor("edge_index", edge_index, [(2, "edges")], [torch.long], self.device)
         check_simple_graph(edge_index, self.num_nodes)
-        self.edge_index, self.num_edges = edge_index, edge_index.size(1)
+        self.edge_index = edge_index
+        self.num_edges = edge_index.size(1)
 
         table = (self.num_states, self.num_states)
         check_tensor("pairwise", pairwise, [(self.num_edges, *table), table], [unary.dtype], self.device)
@@ -63,7 +65,7 @@ class MRF:
 
     @classmethod
     def batch(cls, mrfs: Sequence[MRF]) -> MRF:
-        """The disjoint union, with nodes numbered as in a PyG ``Batch``."""
+        """Return the disjoint union of ``mrfs``, with nodes numbered as in a PyG ``Batch``."""
         if len({(mrf.num_states, mrf.unary.dtype, mrf.device) for mrf in mrfs}) != 1:
             raise InputError("a batch needs one or more MRFs with the same number of states, dtype and device")
         offsets = accumulate((mrf.num_nodes for mrf in mrfs[:-1]), initial=0)
@@ -76,21 +78,22 @@ class MRF:
         )
 
     def to(self, device: torch.device | str) -> MRF:
+        """Return the same field on ``device``."""
         tensors = self.unary, self.edge_index, self.pairwise, self.edge_weight, self.node_weight
         return MRF(*(tensor.to(device) for tensor in tensors))
 
     @property
     def weights(self) -> Tensor:
-        """``[N + E]``: the node weights, then the edge weights."""
+        """The node weights and then the edge weights, ``[N + E]``."""
         return torch.cat([self.node_weight, self.edge_weight])
 
     def with_weights(self, weights: Tensor) -> MRF:
-        """The same potentials under other ``[N + E]`` weights."""
+        """Return a field of the same potentials under other ``weights`` ``[N + E]``."""
         node_weight, edge_weight = weights[: self.num_nodes], weights[self.num_nodes :]
         return MRF(self.unary, self.edge_index, self.pairwise, edge_weight, node_weight)
 
     def potentials(self, states: Tensor) -> Tensor:
-        r"""The unweighted terms :math:`\Phi(v)`: ``[N]`` to ``[N + E]``, or ``[S, N]`` to ``[S, N + E]``."""
+        r"""Return the unweighted terms :math:`\Phi(v)`, ``[..., N + E]``, of ``states`` ``[N]`` or ``[S, N]``."""
         self.check_states("states", states)
         source, target = self.edge_index
         nodes = torch.arange(self.num_nodes, device=self.device)
@@ -99,11 +102,11 @@ class MRF:
         return torch.cat([self.unary[nodes, states], on_edges], dim=-1)
 
     def energy(self, states: Tensor) -> Tensor:
-        r""":math:`-\log p(v \mid W) - \log Z`: ``[N]`` to a scalar, or ``[S, N]`` to ``[S]``."""
+        r"""Return :math:`-\log p(v \mid W) - \log Z`: a scalar for ``states`` ``[N]``, or ``[S]`` for ``[S, N]``."""
         return self.potentials(states) @ self.weights
 
     def local_energy(self, evidence: Tensor) -> Tensor:
-        r"""Each state's energy given a node's observed neighbours: ``[S, N]`` to ``[S, N, K]``.
+        r"""Return each state's energy ``[S, N, K]``, given a node's observed neighbours in ``evidence`` ``[S, N]``.
 
         .. math:: u_i(k) = w_i \phi_i(k) + \sum_{j\ \text{observed}} w_{ij} \phi_{ij}(k, v_j)
         """
@@ -118,7 +121,7 @@ class MRF:
         return energy
 
     def check_states(self, name: str, states: Tensor, allow_hidden: bool = False) -> None:
-        """Require ``[N]`` or ``[S, N]`` states of this MRF."""
+        """Refuse the argument ``name`` unless its ``states`` ``[N]`` or ``[S, N]`` belong to this field."""
         shapes: list[Shape] = [(self.num_nodes,), ("samples", self.num_nodes)]
         check_tensor(name, states, shapes, [torch.long], self.device)
         if states.numel() == 0:

@@ -15,7 +15,12 @@ from dialoggraph.mrf.likelihood import LogLikelihood, Method, likelihood_functio
 
 @dataclass(frozen=True)
 class Prior:
-    """A normal distribution, cut to [0, 1], on each fitted weight."""
+    """A normal distribution, cut to [0, 1], on each fitted weight.
+
+    Args:
+        mean: Its mean before the cut, from 0 to 1.
+        std: Its standard deviation before the cut.
+    """
 
     mean: float = 0.5
     std: float = 0.25
@@ -25,7 +30,7 @@ class Prior:
             raise InputError(f"a prior needs a mean in [0, 1] and a positive, finite std, not {self}")
 
     def log_density(self, weights: Tensor) -> Tensor:
-        """Summed over the weights, up to a constant."""
+        """Return the log-density of all ``weights`` together, up to a constant."""
         return -0.5 * ((weights - self.mean) / self.std).square().sum()
 
 
@@ -37,13 +42,14 @@ def fit_weights(
     prior: Prior | None = None,
     fit_nodes: bool = False,
 ) -> MRF:
-    r"""A copy of the MRF with the weights :math:`\arg\max_W \log p(W) + \sum_s \log p(v^s \mid W)`.
+    r"""Return a copy of the field with the weights :math:`\arg\max_W \log p(W) + \sum_s \log p(v^s \mid W)`.
 
     Args:
-        samples: ``[N]`` or ``[S, N]`` states, none hidden.
-        method: the likelihood, as in :func:`log_likelihood`.
-        prior: flat by default, under which few samples drive the weights to 0 or 1.
-        fit_nodes: fit the node weights as well as the edge weights.
+        mrf: The field, with the weights to start from.
+        samples: The states, ``[N]`` or ``[S, N]``, of which none is hidden.
+        method: The likelihood, as for :func:`log_likelihood`.
+        prior: The prior on each weight. By default it is flat, under which few samples drive the weights to 0 or 1.
+        fit_nodes: Whether to fit the node weights as well as the edge weights.
     """
     mrf.check_states("samples", samples)
     return maximize(mrf, torch.atleast_2d(samples), likelihood_function(mrf, method), prior, fit_nodes)[0]
@@ -52,7 +58,7 @@ def fit_weights(
 def maximize(
     mrf: MRF, samples: Tensor, likelihood: LogLikelihood, prior: Prior | None, fit_nodes: bool
 ) -> tuple[MRF, float]:
-    """The best weights, by L-BFGS-B from the MRF's own, and their objective per sample."""
+    """Do the work of `fit_weights` by L-BFGS-B, and return the fitted field and its objective per sample."""
     num_fixed = 0 if fit_nodes else mrf.num_nodes
     start = mrf.weights.detach()
 

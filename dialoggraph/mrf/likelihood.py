@@ -16,16 +16,20 @@ LogLikelihood = Callable[[Tensor, Tensor], Tensor]
 
 
 def log_likelihood(mrf: MRF, samples: Tensor, method: Method = "exact") -> Tensor:
-    r"""The mean over ``[N]`` or ``[S, N]`` complete samples, as a scalar.
+    r"""Return the samples' mean log-likelihood, as a scalar.
 
-    ``"exact"`` is :math:`\log p(v \mid W)`, ``"pseudo"`` is :math:`\sum_i \log p(v_i \mid v_{-i}, W)`, and
-    ``"auto"`` is exact if the MRF can be enumerated.
+    Args:
+        mrf: The field.
+        samples: The states, ``[N]`` or ``[S, N]``, of which none is hidden.
+        method: "exact" is :math:`\log p(v \mid W)`, and "pseudo" is :math:`\sum_i \log p(v_i \mid v_{-i}, W)`.
+            "auto" is exact if the field can be enumerated.
     """
     mrf.check_states("samples", samples)
     return likelihood_function(mrf, method)(mrf.weights, torch.atleast_2d(samples))
 
 
 def likelihood_function(mrf: MRF, method: Method) -> LogLikelihood:
+    """Return `log_likelihood` for ``mrf`` and ``method`` as a function of the weights and the samples."""
     if method not in get_args(Method):
         raise InputError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
     if method == "exact" or (method == "auto" and is_enumerable(mrf)):

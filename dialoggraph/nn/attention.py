@@ -7,27 +7,32 @@ from torch import Tensor, nn
 
 
 class Attended(NamedTuple):
-    """``vectors``: ``[P, H]``. ``weights``: ``[P, R]``, the attention behind them; ``[P, 0]`` if there was none."""
+    """What P guides took from their sets of R items.
+
+    Attributes:
+        vectors: The weighted sums, ``[P, H]``.
+        weights: The attention behind them, ``[P, R]``, or ``[P, 0]`` if there was none.
+    """
 
     vectors: Tensor
     weights: Tensor
 
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
-    """A softmax over the last axis where ``mask`` holds. With nothing to weigh, all weights are 0."""
+    """Return the softmax of ``logits`` ``[..., R]`` where ``mask`` holds. With nothing to weigh, all weights are 0."""
     return logits.masked_fill(~mask, torch.finfo(logits.dtype).min).softmax(dim=-1) * mask
 
 
 def masked_mean(items: Tensor, mask: Tensor) -> Tensor:
-    """``[S, R, H]`` and ``[S, R]`` to ``[S, H]``."""
+    """Return the mean ``[S, H]`` of those ``items`` ``[S, R, H]`` for which ``mask`` ``[S, R]`` holds."""
     return (items * mask.unsqueeze(-1)).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp_min(1)
 
 
 class GuidedAttention(nn.Module):
     r"""Additive attention (Lu et al. 2016): :math:`\sum_r \mathrm{softmax}_r(w^\top \tanh(W x_r + U g)) \, x_r`.
 
-    Shapes: S sets as ``items`` ``[S, R, H]`` with ``mask`` ``[S, R]``; P guides as ``guide`` ``[P, H]``, each
-    looking at the set ``which`` ``[P]``.
+    Args:
+        channels: The size H of the items and of the guides.
     """
 
     # Guides are taken in groups whose [guides, R, H] tensor fits the CPU's cache.
@@ -40,7 +45,16 @@ class GuidedAttention(nn.Module):
         self.logit = nn.Linear(channels, 1, bias=False)
 
     def forward(self, items: Tensor, mask: Tensor, guide: Tensor, which: Tensor) -> Attended:
-        keys, guides = self.item(items), self.guide(guide).unsqueeze(1)
+        """Let P guides attend over S sets of up to R items.
+
+        Args:
+            items: The sets, ``[S, R, H]``.
+            mask: Whether an item is real and not padding, ``[S, R]``.
+            guide: The guides, ``[P, H]``.
+            which: The set that each guide looks at, ``[P]``.
+        """
+        keys = self.item(items)
+        guides = self.guide(guide).unsqueeze(1)
         grouped = items.is_cpu and not torch.is_grad_enabled()
         size = max(1, self.GROUP_VALUES // items[0].numel()) if grouped else len(which)
         vectors, weights = [], []

@@ -32,19 +32,19 @@ def as_lstm(cells, w_ih):
     return lstm
 
 
-def plain_steps(decoder, context, text, speaking=True):
+def plain_steps(decoder, context, text, generating=True):
     """The log-probabilities ``[len(text) + 1, V]`` of the word after each prefix."""
     lstm = as_lstm(decoder.cells, decoder.word_gates.weight)
     start = context.expand(lstm.num_layers, -1).contiguous()
     logits = decoder.words(lstm(decoder.embedding(torch.tensor([0, *text])), (start, start))[0])
     logits[0, 0] = logits[LONGEST:, 1:] = -torch.inf
-    if speaking:
+    if generating:
         logits[:, 1] = -torch.inf
     return logits.log_softmax(1)
 
 
-def plain_log_p(decoder, context, text, speaking=True):
-    return plain_steps(decoder, context, text, speaking)[range(len(text) + 1), [*text, 0]].sum().item()
+def plain_log_p(decoder, context, text, generating=True):
+    return plain_steps(decoder, context, text, generating)[range(len(text) + 1), [*text, 0]].sum().item()
 
 
 def padded(texts):
@@ -68,8 +68,8 @@ def test_cells_equal_torchs_lstm_and_branch_from_parents():
 @given(seeds, st.lists(st.tuples(st.integers(0, 2), st.sampled_from(TEXTS), st.booleans()), min_size=1, max_size=8))
 def test_likelihoods_with_shared_prefixes_equal_plain_ones(seed, rows):
     decoder, contexts = tiny(seed)
-    which, texts, speaking = zip(*rows, strict=True)
-    found = decoder(contexts, padded([*texts, ()]), torch.tensor([*which, 0]), torch.tensor([*speaking, False]))
+    which, texts, generating = zip(*rows, strict=True)
+    found = decoder(contexts, padded([*texts, ()]), torch.tensor([*which, 0]), torch.tensor([*generating, False]))
     expected = [plain_log_p(decoder, contexts[game], text, speaks) for game, text, speaks in rows]
     assert found.sum(1).tolist() == pytest.approx([*expected, 0], abs=1e-4)
 

@@ -18,7 +18,13 @@ GPU_VALUES = 2**27
 class Decoder(nn.Module):
     """A distribution over texts of 1 to ``longest`` words. The padding id both starts and ends a text.
 
-    When ``speaking`` the unknown word has no probability, since it cannot be written down.
+    Args:
+        vocabulary: The number V of tokens.
+        word_size: The size of a word's embedding.
+        size: The size H of a context and of the LSTM's state.
+        layers: The number of LSTM layers.
+        dropout: The share of the top state to drop in training.
+        longest: The most words in a text.
     """
 
     def __init__(
@@ -39,18 +45,25 @@ class Decoder(nn.Module):
         return max(1, values // (self.words.out_features + 2 * self.word_gates.out_features))
 
     def start(self, context: Tensor) -> State:
-        """The state before the first word, from ``context`` ``[B, H]``."""
+        """Return the state before the first word, from ``context`` ``[B, H]``."""
         gates = self.word_gates(self.embedding.weight[END : END + 1])
         return self.cells(gates, self.cells.start(context))
 
     def step(self, state: State, parent: Tensor, token: Tensor) -> State:
-        """The states after the rows ``parent`` have said ``token``."""
+        """Return the states after the rows ``parent`` ``[B]`` of ``state`` have each read a ``token`` ``[B]``."""
         return self.cells(self.word_gates(self.embedding(token)), state, parent)
 
-    def next_word(self, state: State, depth: int, speaking: bool = False) -> Tensor:
-        """``[B, V]`` log-probabilities, in full precision, after ``depth`` words."""
+    def next_word(self, state: State, depth: int, generating: bool = False) -> Tensor:
+        """Return the next word's log-probabilities ``[B, V]``, in full precision.
+
+        Args:
+            state: The state after the words so far.
+            depth: The number of those words.
+            generating: Whether to rule out the unknown word, which cannot be written down.
+        """
         banned = torch.zeros_like(self.words.bias, dtype=torch.bool)
-        banned[END], banned[UNKNOWN] = depth == 0, speaking
+        banned[END] = depth == 0
+        banned[UNKNOWN] = generating
         if depth == self.longest:
             banned[END + 1 :] = True
         hidden = self.dropout(self.cells.output(state))
@@ -58,24 +71,31 @@ class Decoder(nn.Module):
         return logits.log_softmax(dim=1, dtype=self.words.bias.dtype)
 
     def forward(
-        self, context: Tensor, tokens: Tensor, which: Tensor | None = None, speaking: Tensor | None = None
+        self, context: Tensor, tokens: Tensor, which: Tensor | None = None, generating: Tensor | None = None
     ) -> Tensor:
-        """``[T, L + 1]``: the log-probability of each word of T texts and of their ends; 0 for padding.
+        """Return the log-probability ``[T, L + 1]`` of each word of T texts and of their ends. Padding gets 0.
 
-        Text t of ``tokens`` ``[T, L]`` follows the row ``which[t]`` of ``context``, or the row t. Texts of one context
-        share the work on a common prefix. An empty text is padding throughout. ``speaking`` is ``[T]``.
+        Texts of one context share the work on a common prefix.
+
+        Args:
+            context: The contexts, ``[B, H]``.
+            tokens: The texts, ``[T, L]``. An empty text is padding throughout.
+            which: The context that each text follows, ``[T]``. By default text t follows context t.
+            generating: Whether a text is scored as it would be generated, without the unknown word, ``[T]``.
         """
-        vocabulary, tokens = len(self.embedding.weight), F.pad(tokens, (0, 1), value=END)
+        vocabulary = len(self.embedding.weight)
+        tokens = F.pad(tokens, (0, 1), value=END)
         result = self.words.bias.new_zeros(tokens.shape)
         alive = (tokens[:, 0] != END).nonzero().squeeze(1)
-        node, state = alive if which is None else which[alive], self.start(context)
+        node = alive if which is None else which[alive]
+        state = self.start(context)
         for depth in range(tokens.size(1)):
             choice = node * vocabulary + tokens[alive, depth]
             every = self.next_word(state, depth)
             log_p = every.flatten().index_select(0, choice)
-            if speaking is not None:
+            if generating is not None:
                 unknown = every[:, UNKNOWN].index_select(0, node).exp().clamp_max(1 - 1e-6)
-                log_p = log_p - (-unknown * speaking[alive]).log1p()
+                log_p = log_p - (-unknown * generating[alive]).log1p()
             result[alive, depth] = log_p
             goes_on = choice % vocabulary != END
             if not len(alive := alive[goes_on]):
@@ -95,9 +115,15 @@ class Decoder(nn.Module):
             parts.append(self(context[used], texts, place).sum(dim=1))
         return torch.cat(parts)
 
-    def of_rounds(self, contexts: Tensor, texts: Tensor, speaking: Tensor | None = None) -> Tensor:
-        """``[G, T]``: the log-probability of each text ``[G, T, L]`` after its context ``[G, T, H]``."""
+    def of_rounds(self, contexts: Tensor, texts: Tensor, generating: Tensor | None = None) -> Tensor:
+        """Return the log-probability ``[G, T]`` of ``texts`` ``[G, T, L]`` after their ``contexts`` ``[G, T, H]``.
+
+        ``generating`` ``[G, T]`` is as for `forward`.
+        """
         log_p = self(
-            contexts.flatten(0, 1), texts.flatten(0, 1), None, speaking if speaking is None else speaking.flatten()
+            contexts.flatten(0, 1),
+            texts.flatten(0, 1),
+            None,
+            generating if generating is None else generating.flatten(),
         )
         return log_p.sum(dim=1).view(texts.shape[:2])

@@ -20,7 +20,15 @@ from dialoggraph.nn.text.lstm_methods import lstm_states
 
 
 class TextLSTM(nn.Module):
-    """`advance` and `all_states` run in fp32: autocast would give fp16 on a GPU, and raise on a CPU without bf16."""
+    """An LSTM over texts. Its methods take the embeddings as ``words``, since several LSTMs share them.
+
+    `advance` and `all_states` run in fp32: autocast would give fp16 on a GPU, and raise on a CPU without bf16.
+
+    Args:
+        word_size: The size of a word's embedding.
+        size: The size H of a state.
+        layers: The number of layers.
+    """
 
     def __init__(self, word_size: int, size: int, layers: int) -> None:
         super().__init__()
@@ -31,7 +39,7 @@ class TextLSTM(nn.Module):
             bias.data[size : 2 * size] += 3
 
     def forward(self, words: WordEmbedding, tokens: Tensor) -> Tensor:
-        """Texts ``[..., L]`` to their last states ``[..., H]``."""
+        """Return the last states ``[..., H]`` of the texts ``tokens`` ``[..., L]``."""
         texts = tokens.flatten(0, -2).cpu().numpy()
         table, row = TextTable.of(Ragged.from_padded(texts, (texts != PAD) | (np.arange(texts.shape[1]) == 0)))
         table = moved(table, tokens.device)
@@ -39,18 +47,19 @@ class TextLSTM(nn.Module):
         return states.index_select(0, table.end[row]).unflatten(0, tokens.shape[:-1])
 
     def advance(self, words: WordEmbedding, tokens: Tensor, state: State) -> State:
-        """h and c, both ``[layers, B, H]``, after reading ``tokens`` ``[B, L]`` from ``state``."""
+        """Return h and c, both ``[layers, B, H]``, after reading ``tokens`` ``[B, L]`` from ``state``."""
         lengths = (tokens != PAD).sum(dim=1).clamp_min(1).cpu()
         packed = pack_padded_sequence(tokens, lengths, batch_first=True, enforce_sorted=False)
         with torch.autocast(tokens.device.type, enabled=False):
             return self.lstm(packed._replace(data=words(packed.data)), state)[1]
 
     def all_states(self, words: WordEmbedding, tokens: Tensor) -> Tensor:
-        """``[B, L + 1, H]``: the top state before the first word and after each."""
+        """Return the top states ``[B, L + 1, H]`` before the first of ``tokens`` ``[B, L]`` and after each."""
         with torch.autocast(tokens.device.type, enabled=False):
             return F.pad(self.lstm(words(tokens))[0], (0, 0, 1, 0))
 
     def blank(self, count: int) -> State:
+        """Return h and c for ``count`` texts of which nothing was read."""
         return (self.lstm.all_weights[0][0].new_zeros(self.lstm.num_layers, count, self.lstm.hidden_size),) * 2
 
 
@@ -59,28 +68,37 @@ class DialogEncoder(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, turns: Turns) -> Tensor:
-        """``[G, T + 1, H]``: the state after the caption and after each round."""
+        """Return the states ``[G, T + 1, H]`` after the caption and after each round of ``turns``."""
 
     @abstractmethod
     def start(self, turns: Turns) -> State:
-        """The memory after the captions."""
+        """Return the memory after the captions of ``turns``."""
 
     @abstractmethod
     def add_round(self, memory: State, pair: Tensor) -> State:
-        """The memory after one more QA pair ``[G, L]``."""
+        """Return what ``memory`` becomes after one more QA ``pair`` ``[G, L]``."""
 
     @abstractmethod
     def state(self, memory: State) -> Tensor:
-        """``[G, H]``."""
+        """Return the state ``[G, H]`` that ``memory`` stands for."""
 
 
 class HierarchicalEncoder(DialogEncoder):
-    """Q-Bot's (Das et al. 2017): a fact LSTM reads the caption and each pair, and a dialog LSTM reads the facts."""
+    """Q-Bot's encoder (Das et al. 2017). One LSTM reads the caption and each pair, and a second reads its results.
+
+    Args:
+        words: The word embeddings.
+        word_size: Their size.
+        size: The size H of the result.
+        layers: The number of layers of each LSTM.
+    """
 
     def __init__(self, words: WordEmbedding, word_size: int, size: int, layers: int) -> None:
         super().__init__()
-        self.words, self.facts = words, TextLSTM(word_size, size, layers)
-        self.fact_gates, self.dialog = Projection(size, 4 * size, bias=False), Cells(size, layers, forget_bias=2)
+        self.words = words
+        self.facts = TextLSTM(word_size, size, layers)
+        self.fact_gates = Projection(size, 4 * size, bias=False)
+        self.dialog = Cells(size, layers, forget_bias=2)
 
     def forward(self, turns: Turns) -> Tensor:
         memories = [self.start(turns)]
@@ -103,10 +121,17 @@ class HierarchicalEncoder(DialogEncoder):
 
 
 class ReCapEncoder(DialogEncoder):
-    r"""ReCap's (Testoni et al. 2019): :math:`\tanh(W [U c; V d])`, which has the caption c anew at every round.
+    r"""ReCap's encoder (Testoni et al. 2019), :math:`\tanh(W [U c; V d])`, which has the caption c anew at every round.
 
-    c comes from a caption LSTM or, with ``sentence_size``, is a frozen sentence vector. d is the state of a QA LSTM
-    that reads all pairs in a row. Both LSTMs are twice as wide as the result. ``reads`` can leave out either part.
+    One LSTM gives c, and another reads all QA pairs in a row for d. Both are twice as wide as the result.
+
+    Args:
+        words: The word embeddings.
+        word_size: Their size.
+        size: The size H of the result.
+        layers: The number of layers of each LSTM.
+        reads: Which of the two parts to use.
+        sentence_size: If given, c is instead a frozen sentence vector of this size.
     """
 
     def __init__(
@@ -129,13 +154,14 @@ class ReCapEncoder(DialogEncoder):
         self.join = Projection((has_caption + has_dialog) * size, size)
 
     def forward(self, turns: Turns) -> Tensor:
-        caption, pairs = self._caption(turns), turns.pairs
+        caption = self._caption(turns)
+        pairs = turns.pairs
         ends = F.pad((pairs != PAD).sum(dim=2).cumsum(dim=1), (1, 0))
-        heard = None
+        history = None
         if self.qa_lstm is not None:
             states = self.qa_lstm.all_states(self.words, joined(pairs.flatten(1)))
-            heard = states.gather(1, ends.unsqueeze(2).expand(-1, -1, states.size(2)))
-        return self._state(caption.unsqueeze(1).expand(-1, ends.size(1), -1), heard)
+            history = states.gather(1, ends.unsqueeze(2).expand(-1, -1, states.size(2)))
+        return self._state(caption.unsqueeze(1).expand(-1, ends.size(1), -1), history)
 
     def start(self, turns: Turns) -> State:
         return self._caption(turns), *(self.qa_lstm.blank(len(turns.caption)) if self.qa_lstm else ())
@@ -155,6 +181,6 @@ class ReCapEncoder(DialogEncoder):
         vectors = turns.caption_vectors.to(self.join.bias.dtype)
         return self.caption(F.layer_norm(vectors, vectors.shape[1:]))
 
-    def _state(self, caption: Tensor, heard: Tensor | None) -> Tensor:
-        state = self.join(caption if self.dialog is None else torch.cat([caption, self.dialog(heard)], dim=-1))
+    def _state(self, caption: Tensor, history: Tensor | None) -> Tensor:
+        state = self.join(caption if self.dialog is None else torch.cat([caption, self.dialog(history)], dim=-1))
         return state.tanh()

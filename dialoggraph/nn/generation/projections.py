@@ -6,7 +6,10 @@ from dialoggraph.nn.kernels.dropout import Dropout
 
 
 class Projection(nn.Linear):
-    """Starts orthogonal. After several layers with the default start, little but their biases would be left."""
+    """A `torch.nn.Linear` that starts orthogonal.
+
+    After several layers with the default start, little but their biases would be left.
+    """
 
     def reset_parameters(self) -> None:
         if not self.weight.is_meta:
@@ -16,12 +19,20 @@ class Projection(nn.Linear):
 
 
 class WordEmbedding(nn.Module):
-    """Word embeddings with dropout. They start small, so that what is learned soon outweighs the draw."""
+    """Word embeddings with dropout. They start small, so that what is learned soon outweighs the draw.
+
+    Args:
+        vocabulary: The number of tokens.
+        size: The size D of an embedding.
+        dropout: The share of the entries to drop in training.
+    """
 
     def __init__(self, vocabulary: int, size: int, dropout: float) -> None:
         super().__init__()
-        self.embedding, self.dropout = nn.Embedding(vocabulary, size), Dropout(dropout)
+        self.embedding = nn.Embedding(vocabulary, size)
+        self.dropout = Dropout(dropout)
         self.embedding.weight.data.mul_(0.1)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """Return the embeddings ``[..., D]`` of ``tokens`` ``[...]``."""
         return self.dropout(self.embedding(tokens))

@@ -11,13 +11,16 @@ from dialoggraph.errors import InputError
 from dialoggraph.nn.generation.decoder import END, Decoder
 
 Decoding = Literal["greedy", "beam", "sample"]
-BEAM_WIDTH, MAX_BEAM_WIDTH = 5, 1000
+BEAM_WIDTH = 5
+MAX_BEAM_WIDTH = 1000
 
 
 class Found(NamedTuple):
-    """W texts for each of G contexts, best first: ``tokens`` ``[G, W, L]`` and ``log_p`` ``[G, W]``.
+    """W texts for each of G contexts, best first.
 
-    Where there are fewer than W texts, the rest have a ``log_p`` of -inf.
+    Attributes:
+        tokens: The texts, ``[G, W, L]``.
+        log_p: Their log-probabilities, ``[G, W]``. Where there are fewer than W texts, the rest have -inf.
     """
 
     tokens: Tensor
@@ -26,7 +29,13 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    """Keeps the ``width`` likeliest prefixes or, with ``sample``, draws one text. Length is not normalised."""
+    """A way to decode texts. Their probabilities are not normalised by length.
+
+    Args:
+        width: The number W of likeliest prefixes to keep. With 1 the search is greedy.
+        sample: Whether to draw each word at random instead.
+        generator: The source of those draws. By default it is the device's own.
+    """
 
     width: int = 1
     sample: bool = False
@@ -34,6 +43,7 @@ class Search:
 
     @classmethod
     def named(cls, strategy: Decoding, beam_width: int = BEAM_WIDTH) -> "Search":
+        """Return the search for a user's ``strategy``. Only "beam" uses ``beam_width``."""
         if strategy not in ("greedy", "beam", "sample"):
             raise InputError(f"there is no strategy {strategy!r}; texts are found by greedy, beam or sample")
         if not 1 <= beam_width <= MAX_BEAM_WIDTH:
@@ -42,43 +52,56 @@ class Search:
 
     @torch.no_grad()
     def __call__(self, decoder: Decoder, context: Tensor, avoid: Tensor | None = None) -> Found:
-        """``avoid`` ``[G, K, L]`` holds distinct texts that must not come out for each of the contexts ``[G, H]``."""
-        games, width = len(context), self.width
+        """Decode texts for G contexts.
+
+        Args:
+            decoder: The language model.
+            context: The contexts, ``[G, H]``.
+            avoid: For each context, distinct texts that must not come out, ``[G, K, L]``.
+        """
+        games = len(context)
+        width = self.width
         blocked = None if avoid is None or not avoid.size(1) else _Blocked(decoder, context, avoid)
         tokens = context.new_zeros(games * width, decoder.longest + 1, dtype=torch.long)
         log_p = torch.full((games * width,), -torch.inf, device=context.device)
         live = firsts = torch.arange(games, device=context.device) * width
-        log_p[live], state = 0, decoder.start(context)
+        log_p[live] = 0
+        state = decoder.start(context)
         for depth in range(decoder.longest + 1):
-            word_log_p = decoder.next_word(state, depth, speaking=True).float()
-            merit = word_log_p if blocked is None else blocked.discount(word_log_p, live // width, tokens[live, :depth])
-            best = self._best_words(merit)
-            # Each hypothesis makes offers. One that has ended offers itself, with another end that costs nothing.
+            word_log_p = decoder.next_word(state, depth, generating=True).float()
+            word_scores = word_log_p
+            if blocked is not None:
+                word_scores = blocked.discount(word_log_p, live // width, tokens[live, :depth])
+            best = self._best_words(word_scores)
+            # A hypothesis that has ended has one extension, by another end that costs nothing.
             words = best.new_full((len(log_p), best.size(1)), END).index_copy_(0, live, best)
-            offers = F.pad(log_p.unsqueeze(1), (0, best.size(1) - 1), value=-torch.inf)
-            merits = offers.clone()
-            merits[live] = log_p[live, None] + merit.gather(1, best)
-            offers[live] = log_p[live, None] + word_log_p.gather(1, best)
-            offers.masked_fill_(merits == -torch.inf, -torch.inf)
-            kept = (merits.view(games, -1).topk(width).indices + firsts.unsqueeze(1) * best.size(1)).flatten()
-            source, word, log_p = kept // best.size(1), words.flatten()[kept], offers.flatten()[kept]
+            next_log_p = F.pad(log_p.unsqueeze(1), (0, best.size(1) - 1), value=-torch.inf)
+            scores = next_log_p.clone()
+            scores[live] = log_p[live, None] + word_scores.gather(1, best)
+            next_log_p[live] = log_p[live, None] + word_log_p.gather(1, best)
+            next_log_p.masked_fill_(scores == -torch.inf, -torch.inf)
+            kept = (scores.view(games, -1).topk(width).indices + firsts.unsqueeze(1) * best.size(1)).flatten()
+            source = kept // best.size(1)
+            word = words.flatten()[kept]
+            log_p = next_log_p.flatten()[kept]
 
             tokens = tokens[source]
             tokens[:, depth] = word
             goes_on = ((word != END) & (log_p > -torch.inf)).nonzero().squeeze(1)
             if not len(goes_on):
                 break
-            state, live = decoder.step(state, torch.searchsorted(live, source[goes_on]), word[goes_on]), goes_on
+            state = decoder.step(state, torch.searchsorted(live, source[goes_on]), word[goes_on])
+            live = goes_on
         return Found(tokens[:, :depth].view(games, width, depth), log_p.view(games, width))
 
-    def _best_words(self, merit: Tensor) -> Tensor:
+    def _best_words(self, word_scores: Tensor) -> Tensor:
         if self.sample:
-            total = merit.softmax(dim=1).cumsum(dim=1)
+            total = word_scores.softmax(dim=1).cumsum(dim=1)
             draw = torch.rand(len(total), 1, generator=self.generator, device=total.device)
             return torch.searchsorted(total, (1 - draw) * total[:, -1:])
         if self.width == 1:
-            return merit.max(dim=1, keepdim=True).indices
-        return merit.topk(min(self.width, merit.size(1))).indices
+            return word_scores.max(dim=1, keepdim=True).indices
+        return word_scores.topk(min(self.width, word_scores.size(1))).indices
 
 
 class _Blocked:
