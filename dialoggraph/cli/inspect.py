@@ -1,10 +1,11 @@
-"""Say what a file or a model folder is, and what it holds."""
+"""Say what a file, a model or a folder of photos is, and what it holds."""
 
 import argparse
 import json
 
 import dialoggraph as dg
 from dialoggraph.cli import options
+from dialoggraph.cli.terminal import printable, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     facts = dg.inspect(args.file, args.feature_ids)
     if args.json:
-        print(json.dumps(facts))
+        show(json.dumps(facts))
         return
     for name, value in facts.items():
-        lines = [f"\n  {key}: {item}" for key, item in value.items()] if isinstance(value, dict) else [f" {value}"]
-        print(f"{name.replace('_', ' ')}:{''.join(lines)}")
+        label = name.replace("_", " ")
+        lines = [f"{label}: {value}"]
+        if isinstance(value, dict):
+            lines = [f"{label}:", *(f"  {key}: {item}" for key, item in value.items())]
+        for line in lines:
+            show(printable(line, one_line=True))

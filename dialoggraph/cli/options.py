@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def add_hardware(parser: argparse.ArgumentParser, precision: str = "auto") -> None:
+    """Add ``--device``, and ``--precision`` with the given default."""
     parser.add_argument("--device", default="auto", help="auto (a GPU if there is one), cpu, cuda or cuda:N")
     parser.add_argument(
         "--precision",
@@ -26,12 +27,14 @@ def add_hardware(parser: argparse.ArgumentParser, precision: str = "auto") -> No
 
 
 def add_dialogs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dialogs", required=True, metavar="F", help="JSON or JSON Lines; plain, .gz or .zip")
+    """Add ``--dialogs`` and ``--slice``, which `dialogs` reads."""
+    parser.add_argument("--dialogs", required=True, metavar="F", help="JSON, JSON Lines, CSV, TSV or Parquet")
     parser.add_argument("--slice", type=span, metavar="A:B", help="only these dialogs of the file, as in Python")
 
 
 def add_features(parser: argparse.ArgumentParser, required: bool = False) -> None:
-    parser.add_argument("--features", required=required, metavar="F", help="image features in HDF5")
+    """Add ``--features`` and ``--feature-ids``, which `features` reads."""
+    parser.add_argument("--features", required=required, metavar="F", help="image features: HDF5, .npy or .npz")
     add_feature_ids(parser)
 
 
@@ -41,43 +44,54 @@ def add_images(parser: argparse.ArgumentParser, help: str = "a folder with the p
 
 
 def add_feature_ids(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--feature-ids", metavar="F", help="the params JSON for features that have no ids")
+    """Add ``--feature-ids``."""
+    parser.add_argument(
+        "--feature-ids", metavar="F", help="for features without ids, those of their rows: a list or a params JSON"
+    )
 
 
 def add_validation(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    """Add the flags that name dialogs and features to validate on."""
     parser.add_argument("--val-dialogs", required=required, metavar="F", help="dialogs to validate on")
     parser.add_argument("--val-slice", type=span, metavar="A:B", help="only these of them")
     parser.add_argument("--val-features", metavar="F", help="their features (default: --features)")
 
 
 def add_dense(parser: argparse.ArgumentParser) -> None:
+    """Add ``--dense``."""
     parser.add_argument("--dense", metavar="F", help="dense relevance annotations")
 
 
 def add_whole_pool(parser: argparse.ArgumentParser) -> None:
+    """Add ``--whole-pool``."""
     parser.add_argument(
         "--whole-pool", action="store_true", help="guess among all images of --features, not only the dialogs'"
     )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add ``--json``."""
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    """Add ``--overwrite``."""
     parser.add_argument("--overwrite", action="store_true", help="replace what is at the output")
 
 
 def span(text: str) -> slice:
+    """The slice that a text such as "10:20" or ":-5" stands for."""
     start, stop = text.split(":")
     return slice(int(start) if start else None, int(stop) if stop else None)
 
 
 def dialogs(path: str, part: slice | None) -> dg.Corpus:
+    """The dialogs that ``--dialogs`` and ``--slice`` name."""
     return dg.read_dialogs(path)[part or slice(None)]
 
 
 def features(path: str | None, ids: str | None) -> Features | None:
+    """The features that ``--features`` and ``--feature-ids`` name, if any."""
     return None if path is None else dg.open_features(path, ids)
 
 

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import MISSING, Field, fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -40,8 +40,8 @@ def cached(kind: type[Columns], key: str, make: Callable[[], Columns], code: Ite
     """The result of ``make()``, or what it returned earlier for the same key and the same code.
 
     Args:
-        kind: The result's type: a dataclass of arrays, strings, integers and such dataclasses. Fields that have
-            a default are not stored.
+        kind: The result's type: a dataclass of arrays, strings, integers and such dataclasses. A field with the
+            metadata ``{"cached": False}`` is not stored.
         key: A text that covers all the data and settings that the result depends on.
         make: Computes the result.
         code: The names of the modules that shape the result, besides those of ``kind`` and ``make``. See `code_digest`.
@@ -92,7 +92,7 @@ def _imports(source: bytes) -> Iterator[str]:
 
 
 def _stored_fields(kind: Any) -> list[Field]:
-    return [field for field in fields(kind) if field.default is MISSING]
+    return [field for field in fields(kind) if field.metadata.get("cached", True)]
 
 
 def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -105,7 +105,7 @@ def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 def _assemble(kind: Any, arrays: Any, name: str) -> Any:
     if not (isinstance(kind, type) and is_dataclass(kind)):
-        return kind(arrays[name]) if kind in (str, int) else arrays[name]
+        return kind(arrays[name]) if kind in (str, int, bool) else arrays[name]
     types = get_type_hints(kind)
     keys = [field.name for field in _stored_fields(kind)]
     return kind(**{key: _assemble(types[key], arrays, f"{name}.{key}") for key in keys})
@@ -113,7 +113,8 @@ def _assemble(kind: Any, arrays: Any, name: str) -> Any:
 
 def _evict(folder: Path) -> None:
     total = 0
-    for entry in sorted(folder.glob("*dialoggraph-*.npz"), key=lambda file: file.stat().st_mtime, reverse=True):
+    entries = [entry for suffix in ("npz", "sqlite") for entry in folder.glob(f"*dialoggraph-*.{suffix}")]
+    for entry in sorted(entries, key=lambda file: file.stat().st_mtime, reverse=True):
         total += entry.stat().st_size
         if total > MAX_BYTES:
             entry.unlink(missing_ok=True)

@@ -29,8 +29,13 @@ def build_candidates(
     """The dialogs with candidates for each round that has a truth and no candidates yet.
 
     A list holds 100 texts of distinct wording (or as many as exist), shuffled: the truth, the truths of the
-    50 most similar rounds of other dialogs, the 30 most frequent truths, and random ones. The frequent ones
-    come from ``train`` if given; all others come from these dialogs.
+    50 most similar rounds of other dialogs, the 30 most frequent truths, and random ones.
+
+    Args:
+        dialogs: The dialogs, which also lend the texts.
+        task: Whether to build lists of answers or of next questions.
+        seed: The same dialogs and seed give the same lists.
+        train: Other dialogs from which to take the 30 frequent texts.
     """
     corpus = read_dialogs(dialogs)
     if task not in TASKS or seed < 0:
@@ -50,7 +55,7 @@ def build_candidates(
         frequent = len(corpus.texts) + np.arange(len(texts))
         corpus = replace(corpus, texts=corpus.texts.extended(texts), inputs=corpus.inputs + other.inputs)
     built = _built_or_cached(corpus, task, frequent, seed)
-    return corpus.with_candidates(task, _merged(given, built, lacking))
+    return replace(corpus.with_candidates(task, _merged(given, built, lacking)), built=True)
 
 
 def lacks_candidates(corpus: Corpus, task: Task) -> np.ndarray:

@@ -39,6 +39,7 @@ class Ragged:
 
     @classmethod
     def from_padded(cls, matrix: np.ndarray, real: np.ndarray) -> Ragged:
+        """The values of ``matrix`` ``[N, L]`` where the mask ``real`` ``[N, L]`` is true, row by row."""
         return cls(matrix[real], pointers(real.sum(axis=1)))
 
     @classmethod
@@ -55,10 +56,12 @@ class Ragged:
 
     @property
     def lengths(self) -> np.ndarray:
+        """How many values each row has."""
         return np.diff(self.ptr)
 
     @property
     def row_of_value(self) -> np.ndarray:
+        """For each of ``values``, the row that it lies in."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def take(self, rows: np.ndarray, limit: np.ndarray | int | None = None) -> Ragged:
@@ -75,7 +78,7 @@ class Ragged:
         return Ragged(self.values[ptr[0] : ptr[-1]], ptr - ptr[0])
 
     def padded(self, fill: float, width: int = 0) -> np.ndarray:
-        """``[rows, max(width, longest row)]``."""
+        """The rows as a matrix ``[rows, max(width, longest row)]``, with ``fill`` after each row's end."""
         lengths = self.lengths
         real = np.arange(max(width, lengths.max(initial=0))) < lengths[:, None]
         matrix = np.full(real.shape, fill, self.values.dtype)
@@ -91,6 +94,7 @@ class Strings:
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Strings:
+        """The strings in one buffer. A lone surrogate becomes a question mark."""
         encoded = [string.encode(errors="replace") for string in strings]
         return cls(Ragged(np.frombuffer(b"".join(encoded), np.uint8), pointers([len(item) for item in encoded])))
 

@@ -10,11 +10,15 @@ from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 
 
 def diversity(dialogs: Mapping[str, DialogSource], seed: int = 0) -> pd.DataFrame:
-    """A row of percentages for each named set of games.
+    """A table with a row of percentages for each named set of games.
 
     ``lexical_diversity`` is distinct words over all words of the questions, ``question_diversity`` distinct over all
     questions, and ``games_with_repeats`` the games that ask something twice. All three depend on size, so each set
     is cut to the same number of ``games``, drawn at random, and to the same number of ``rounds``.
+
+    Args:
+        dialogs: Each set of games by its name.
+        seed: Seeds the draw of games.
     """
     corpora = {name: read_dialogs(source) for name, source in dialogs.items()}
     games = min(map(len, corpora.values()))

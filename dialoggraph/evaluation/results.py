@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dialoggraph.atomic import StrPath
+from dialoggraph.data.candidates import CANDIDATES
 from dialoggraph.data.corpus import ABSENT
 from dialoggraph.data.text.texts import PRONOUNS
 from dialoggraph.errors import InputError
@@ -22,9 +24,22 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def describe_range(values: ArrayLike) -> str:
+    """The range of some whole numbers in words, such as "5" or "2 to 7"."""
+    low, high = np.min(values), np.max(values)
+    return str(low) if low == high else f"{low} to {high}"
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A submission held against the truth. ``evaluation["mrr"]`` is one of its `metrics`."""
+    """A submission held against the truth. ``evaluation["mrr"]`` is one of its `metrics`.
+
+    Attributes:
+        submission: The ranks, with the dialogs and candidates that they are for.
+        relevance: For each round with dense labels, each option's relevance.
+        structure_terms: For each measure of the inferred edges, each ranked round's term.
+        inputs: The files and folders that were read, which `write_ranks` never replaces.
+    """
 
     submission: Submission
     relevance: dict[int, np.ndarray] = field(default_factory=dict)
@@ -35,7 +50,22 @@ class Evaluation:
         return self.metrics[metric]
 
     def __repr__(self) -> str:
-        return f"Evaluation({', '.join(f'{name}={round(value, 4)}' for name, value in self.metrics.items())})"
+        figures = ", ".join(f"{name}={round(value, 4)}" for name, value in self.metrics.items())
+        return "\n".join([f"Evaluation({figures})", *self.notes])
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what the metrics rest on: ties, an unusual number of candidates, and the reach of NDCG."""
+        submission, lengths = self.submission, self.submission.ranks.lengths
+        notes = []
+        if submission.tied_rounds:
+            notes.append(f"A tie decided {submission.tied_rounds} of {len(lengths)} rounds, by a seeded draw.")
+        if (lengths != CANDIDATES).any():
+            notes.append(f"Rounds have {describe_range(lengths)} candidates, not VisDial's {CANDIDATES}.")
+        if self.relevance:
+            covered = len(np.unique(submission.corpus.dialog_of[list(self.relevance)]))
+            notes.append(f"NDCG covers {covered} of {len(submission.corpus)} dialogs.")
+        return notes
 
     @cached_property
     def terms(self) -> dict[str, np.ndarray]:
@@ -61,11 +91,17 @@ class Evaluation:
 
     @property
     def dialog_of_term(self) -> np.ndarray:
+        """For each ranked round, a number for its dialog that does not depend on the order of the file."""
         corpus = self.submission.corpus
         return np.argsort(corpus.by_image)[corpus.dialog_of[self.submission.rounds]]
 
     def intervals(self, confidence: float = 0.95, seed: int = 0) -> pd.DataFrame:
-        """For each metric its ``value``, and ``low`` and ``high`` from a bootstrap over dialogs."""
+        """A table with each metric's ``value``, and its ``low`` and ``high`` bounds from a bootstrap over dialogs.
+
+        Args:
+            confidence: The share of resamples that lie between the bounds.
+            seed: Seeds the resampling.
+        """
         import pandas as pd
 
         rows = {
@@ -90,7 +126,11 @@ class Evaluation:
         return pd.DataFrame(columns | self.terms)
 
     def by(self, column: str) -> pd.DataFrame:
-        """The metrics for each ``round_id``, or for questions with and without a ``pronoun``."""
+        """A table of the metrics for groups of rounds.
+
+        Args:
+            column: "round_id" groups by the round's number, and "pronoun" by whether the question has one.
+        """
         if column not in ("round_id", "pronoun"):
             raise InputError(f"metrics can be broken down by round_id or pronoun, not by {column!r}")
         groups = self.table().groupby(column)

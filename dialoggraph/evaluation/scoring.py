@@ -1,8 +1,9 @@
 """Metrics from submission files: one alone, or two against each other."""
 
-import os
+from __future__ import annotations
 
-import pandas as pd
+import os
+from typing import TYPE_CHECKING
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.io.annotations import read_dense
@@ -11,13 +12,24 @@ from dialoggraph.errors import InputError
 from dialoggraph.evaluation.bootstrap import bootstrap_interval
 from dialoggraph.evaluation.results import Evaluation
 from dialoggraph.evaluation.submissions import read_submission
+from dialoggraph.outputs import paths_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def score(ranks: StrPath, dialogs: DialogSource, *, dense: StrPath | None = None) -> Evaluation:
-    """Check a submission and hold it against the truth. For a test split, which has none, only check it."""
+    """Check a ranks file and hold it against the truth. For a test split, which has none, only check it.
+
+    Args:
+        ranks: A file in EvalAI's layout.
+        dialogs: The dialogs that it ranks.
+        dense: Relevance annotations, for NDCG.
+    """
     corpus = read_dialogs(dialogs)
     submission = read_submission(ranks, corpus)
-    return Evaluation(submission, {} if dense is None else read_dense(dense, corpus, submission.task))
+    relevance = {} if dense is None else read_dense(dense, corpus, submission.task)
+    return Evaluation(submission, relevance, inputs=paths_of(ranks, dense))
 
 
 def compare(
@@ -29,11 +41,19 @@ def compare(
     confidence: float = 0.95,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """For each metric ``a``, ``b``, their ``difference`` (a - b), and its ``low`` and ``high`` bounds.
+    """A table with each metric of ``a`` and ``b``, their ``difference`` (a - b), and its ``low`` and ``high`` bounds.
 
-    The bootstrap is paired: each resample of the dialogs serves both sides. ``dialogs`` and ``dense`` are
-    for sides that are submission files.
+    The bootstrap is paired: each resample of the dialogs serves both sides.
+
+    Args:
+        a, b: Two evaluations or ranks files, of the same candidates for the same rounds.
+        dialogs: The dialogs, if a side is a file.
+        dense: Relevance annotations for a side that is a file.
+        confidence: The share of resamples that lie between the bounds.
+        seed: Seeds the resampling.
     """
+    import pandas as pd
+
     corpus = None if dialogs is None else read_dialogs(dialogs)
 
     def evaluated(side: StrPath | Evaluation) -> Evaluation:

@@ -1,24 +1,28 @@
 """What a file is, and what it holds."""
 
+import os
 from pathlib import Path
 from typing import Any
 
-import h5py
 import msgspec
 import numpy as np
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import ABSENT, TASKS
-from dialoggraph.data.images.feature_files import FeatureFile, open_hdf5, reporting_damage
-from dialoggraph.data.images.image_ids import image_key
+from dialoggraph.data.images.array_files import is_array_file
+from dialoggraph.data.images.feature_files import feature_facts
+from dialoggraph.data.images.image_ids import has_photo_suffix, image_key
 from dialoggraph.data.io.annotations import AntecedentRecord, DenseRecord
-from dialoggraph.data.io.dialog_files import is_json_lines, read_dialogs
-from dialoggraph.data.io.json_files import HDF5_MAGIC, decode, first_bytes, read_json_bytes, read_records
+from dialoggraph.data.io.dialog_files import is_json, read_dialogs
+from dialoggraph.data.io.json_files import decode, members, read_json_bytes, read_records, records_in
+from dialoggraph.data.io.layouts import ROUNDS_KEYS
+from dialoggraph.data.io.packed_files import first_bytes
+from dialoggraph.data.io.tables import PARQUET_MAGIC
+from dialoggraph.data.text.passages import log_cut_texts
 from dialoggraph.errors import InputError
+from dialoggraph.evaluation.results import describe_range
 from dialoggraph.evaluation.submissions import RanksRecord
-from dialoggraph.models import folder
 
-SAMPLED_IMAGES = 64
 Facts = dict[str, Any]
 _RECORD_KINDS = {
     "ranks": ("submission", RanksRecord),
@@ -29,19 +33,33 @@ _RECORD_KINDS = {
 
 
 def inspect(path: StrPath, feature_ids: StrPath | None = None) -> Facts:
-    """Facts about dialogs, features, a params file, annotations, a submission or a model folder.
+    """Say what a file or folder is, under the key "kind", and what it holds.
 
     The file goes through its usual reader, so a faulty one raises the error that using it would.
+
+    Args:
+        path: Dialogs, features, a params file, annotations, a submission, a model, a photo or a folder of photos.
+        feature_ids: The ids of the rows of features that have none.
     """
-    if Path(path).is_dir():
+    file = Path(path)
+    if os.fspath(path).startswith(("builtin:", "hf:")) or (file / "config.json").exists():
         return _model(path)
-    if first_bytes(path).startswith(HDF5_MAGIC) or h5py.is_hdf5(path):
-        return _features(path, feature_ids)
-    if Path(path).suffix == ".safetensors" or Path(path).name in folder.FILES:
-        return _model(Path(path).parent)
-    keys = _top_keys(path)
+    if file.is_dir():
+        return _photo_folder(path)
+    is_parquet = first_bytes(path).startswith(PARQUET_MAGIC)
+    if has_photo_suffix(file.name):
+        return _photo(path)
+    if file.suffix == ".safetensors" or file.name in ("config.json", "tokenizer.json"):
+        return _model(file.parent)
+    if is_array_file(path):
+        return feature_facts(path, feature_ids)
+    keys = {} if is_parquet else _top_keys(path)
     for key, (kind, shape) in _RECORD_KINDS.items():
-        if key in keys and ("round_id" in keys or keys.keys().isdisjoint(("dialog", "data"))):
+        if (
+            key in keys
+            and "question" not in keys
+            and ("round_id" in keys or keys.keys().isdisjoint((*ROUNDS_KEYS, "data", "dialogs")))
+        ):
             return _records(path, kind, shape)
     if any(key.startswith("unique_img_") for key in keys):
         return {"kind": "image ids of a feature file (params)"} | {
@@ -52,19 +70,13 @@ def inspect(path: StrPath, feature_ids: StrPath | None = None) -> Facts:
 
 
 def _top_keys(path: StrPath) -> dict[str, msgspec.Raw]:
-    """The keys of a JSON object, or of a list's first record."""
+    """The keys of a JSON object, or of the first of several records. A table has none."""
     content = read_json_bytes(path)
-    if is_json_lines(content):
+    if not is_json(content):
         return {}
-    top = decode(content, dict[str, msgspec.Raw] | list[msgspec.Raw], path)
-    if not top:
-        raise InputError.at(path, None, "it holds no records")
-    return top if isinstance(top, dict) else decode(top[0], dict[str, msgspec.Raw], path, "record 1")
-
-
-def _span(values: Any) -> str:
-    low, high = np.min(values), np.max(values)
-    return str(low) if low == high else f"{low} to {high}"
+    for place, raw in records_in(content, path):
+        return members(raw, path, None if raw is content else place)
+    raise InputError.at(path, None, "it holds no records")
 
 
 def _dialogs(path: StrPath) -> Facts:
@@ -74,38 +86,35 @@ def _dialogs(path: StrPath) -> Facts:
         "dialogs": len(corpus),
         "images": len(set(corpus.image_keys)),
         "rounds": len(corpus.question),
-        "rounds_per_dialog": _span(np.diff(corpus.round_ptr)),
+        "rounds_per_dialog": describe_range(np.diff(corpus.round_ptr)),
         "unanswered_rounds": int((corpus.answer == ABSENT).sum()),
+        "dialogs_without_a_caption": sum(not corpus.texts[text] for text in corpus.caption),
+        "texts_that_models_cut": log_cut_texts(corpus, "answer"),
         "distinct_words": len(corpus.texts.lexicon),
     }
     for task in TASKS:
         rounds = corpus.ranked_rounds(task)
         facts[f"rounds_with_{task}_candidates"] = len(rounds)
         if len(rounds):
-            facts[f"{task}_candidates_per_round"] = _span(corpus.candidates(task).options.lengths[rounds])
+            facts[f"{task}_candidates_per_round"] = describe_range(corpus.candidates(task).options.lengths[rounds])
     return facts | {"fingerprint": corpus.fingerprint()[:16]}
 
 
-def _features(path: StrPath, ids: StrPath | None) -> Facts:
-    with reporting_damage(path), open_hdf5(path) as file:
-        datasets = {
-            str(name): f"{item.dtype} {item.shape}" for name, item in file.items() if isinstance(item, h5py.Dataset)
-        }
-    facts: Facts = {"kind": "image features", "datasets": datasets}
-    if ids is None and "features" not in datasets and any(name.startswith("images_") for name in datasets):
-        return facts | {"ids": "by position: give the params JSON as --feature-ids"}
-    store = FeatureFile(path, ids)
-    keys = list(store.keys())
-    sample = keys[:: len(keys) // SAMPLED_IMAGES + 1] if len(keys) > SAMPLED_IMAGES else keys
-    for key in sample:
-        store.read([key])
-    return facts | {
-        "images": len(keys),
-        "regions": store.regions,
-        "width": store.width,
-        "extractor": store.extractor or "unknown",
-        "images_checked_for_nan": len(sample),
-    }
+def _photo_folder(path: StrPath) -> Facts:
+    from dialoggraph.data.images.photos import open_photos
+
+    try:
+        return {"kind": "photos", "photos": len(open_photos(path))}
+    except InputError as error:
+        raise InputError(f"{error}; and it is not a model folder: it has no config.json") from None
+
+
+def _photo(path: StrPath) -> Facts:
+    from dialoggraph.data.images.photos import open_photos
+
+    # Decoded as small as its format allows, which still finds any damage.
+    width, height = open_photos({0: path}).image(0, min_side=256).size
+    return {"kind": "photo", "width_over_height": round(width / height, 2)}
 
 
 def _records(path: StrPath, kind: str, shape: type) -> Facts:
@@ -115,7 +124,7 @@ def _records(path: StrPath, kind: str, shape: type) -> Facts:
         "records": len(records),
         "images": len({image_key(record.image_id) for record in records}),
         "repeated_rounds": len(records) - len({(image_key(record.image_id), record.round_id) for record in records}),
-        "round_ids": _span([record.round_id for record in records]),
+        "round_ids": describe_range([record.round_id for record in records]),
     }
 
 

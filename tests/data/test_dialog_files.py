@@ -3,8 +3,11 @@ import codecs
 import gzip
 import io
 import json
+import tracemalloc
 import zipfile
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -129,7 +132,7 @@ def test_test_split_ends_with_options_and_no_answer(read):
 
 def test_spelling_and_order_keep_the_fingerprint_and_words_change_it(read):
     def shouted(entry):
-        return entry | {"question": entry["question"].upper() + "?", "answer": entry["answer"].replace("e", "é")}
+        return entry | {"question": entry["question"].upper() + "?", "answer": entry["answer"].title() + "."}
 
     named = [r | {"image_id": f"COCO_val2014_{r['image_id']:012}.jpg"} for r in with_rounds(shouted)[::-1]]
     assert read(named).fingerprint() == read(PLAIN).fingerprint()
@@ -141,7 +144,7 @@ def test_a_missing_gt_index_is_found_and_an_answer_may_be_a_number(read):
     assert (corpus.answer_candidates.target.tolist(), corpus[0].history) == ([1], [("how many", "2")])
 
 
-@pytest.mark.parametrize("name", ["out.json", "out.json.gz", "out.zip"])
+@pytest.mark.parametrize("name", ["out.json", "out.json.gz", "out.zip", "out.jsonl", "out.jsonl.gz", "out.jsonl.zip"])
 def test_written_files_read_back_and_repeat_their_bytes(read, tmp_path, name):
     records = [*random_records([100, 1], options=3), RECORDS[0] | {"image_id": "my/cat.jpg"}, RECORDS[0]]
     dg.write_dialogs(read(records), tmp_path / name)
@@ -159,13 +162,15 @@ def test_any_text_survives_writing(tmp_path_factory, contents):
     assert list(dg.read_dialogs(path)) == dialogs
 
 
-@pytest.mark.parametrize("part", [slice(None), slice(1, None), slice(-2, -1), slice(0, 99)])
+@pytest.mark.parametrize(
+    "part", [slice(None), slice(1, None), slice(-2, -1), slice(0, 99), slice(0, 3, 2), slice(None, None, -1)]
+)
 def test_slices_are_those_of_a_list(read, part):
     assert spelled_out(read(PLAIN)[part]) == RECORDS[part]
 
 
-@pytest.mark.parametrize("part", [slice(2, 1), slice(5, 9), slice(0, 3, 2)])
-def test_empty_and_broken_slices_are_refused(read, part):
+@pytest.mark.parametrize("part", [slice(2, 1), slice(5, 9)])
+def test_empty_slices_are_refused(read, part):
     with pytest.raises(InputError, match=r"dialogs\.json: the slice"):
         read(PLAIN)[part]
 
@@ -209,11 +214,11 @@ FAULTY = {
     "it holds no dialogs$": [],
     "it holds no dialogs: there is no `data`": {"images": []},
     "data: it must have both": {"data": {"dialogs": [], "answers": []}},
-    "line 2: .*missing required field `caption`": lines([RECORDS[0], {"image_id": 1, "dialog": []}]),
-    r"dialog 2: .*got `null`.*\$.image_id": [RECORDS[0], RECORDS[1] | {"image_id": None}],
+    "line 2: it has no list of rounds": lines([RECORDS[0], {"image_id": 1, "caption": "c"}]),
+    "dialog 2: it names no image": [RECORDS[0], RECORDS[1] | {"image_id": None}],
     r"dialog 1 \(image 100\): it has 0 rounds": [RECORDS[0] | {"dialog": []}],
     f"dialog 1 .*: it has 201 rounds; 1 to {MAX_ROUNDS}": random_records([MAX_ROUNDS + 1], options=1),
-    "dialog 1 .*round 1: its question is the index 1, but the file has no `questions`": official()["data"]["dialogs"],
+    "dialog 1 .*round 1: its question is the index 1, but the file has no 'questions'": official()["data"]["dialogs"],
 }
 
 
@@ -248,8 +253,8 @@ def test_the_size_limit_counts_unpacked_bytes(read, monkeypatch, name):
 
 
 def test_objects_other_than_dialogs_are_refused():
-    with pytest.raises(InputError, match="dialog 1: expected a Dialog, not dict"):
-        dg.read_dialogs(RECORDS)
+    with pytest.raises(InputError, match="dialog 1: expected a Dialog or a dict, not int"):
+        dg.read_dialogs([3])
     with pytest.raises(InputError, match="round 2 of the history"):
         dg.Dialog("a cat", [("a", "b"), "no"])
 
@@ -270,3 +275,73 @@ def test_real_files_read_as_plain_json_says(real_data, tmp_path, name):
     ]
     dg.write_dialogs(corpus, tmp_path / "again.json")
     assert spelled_out(dg.read_dialogs(tmp_path / "again.json")) == spelled_out(corpus)
+
+
+@pytest.mark.parametrize("chosen", [[2, 0], (2, 0), np.array([-1, 0]), [1, 1], np.array([True, False, True]), range(2)])
+def test_dialogs_are_chosen_as_numpy_chooses(read, chosen):
+    assert spelled_out(read(PLAIN)[chosen]) == [RECORDS[row] for row in np.arange(3)[list(chosen)]]
+
+
+def test_a_list_of_dialogs_keeps_their_candidates_and_an_unanswered_round(read, tmp_path):
+    asked = {"question": "c", "options": ["d", "e"]}
+    records = [*RECORDS, RECORDS[0] | {"dialog": [*RECORDS[0]["dialog"], asked]}, RECORDS[1] | {"dialog": [asked]}]
+    corpus = read(records)
+    assert spelled_out(dg.read_dialogs(list(corpus))) == records
+    dg.write_dialogs(list(corpus), tmp_path / "out.jsonl")
+    assert [json.loads(line)["image_id"] for line in (tmp_path / "out.jsonl").open()] == [100, 101, 102, 100, 101]
+    assert spelled_out(dg.read_dialogs(tmp_path / "out.jsonl")) == records
+    cut = replace(corpus[np.int64(3)], history=corpus[3].history[:2])
+    assert spelled_out(dg.read_dialogs([cut]))[0]["dialog"] == RECORDS[0]["dialog"][:2]
+
+
+def test_a_dialog_needs_no_caption():
+    assert dg.read_dialogs([dg.Dialog(history=[("q", "a")]), dg.Dialog(None, [("q", "a")])])[1].caption == ""
+
+
+@pytest.mark.parametrize("options", [["ふた", "ぶた"], ["5", "-5"], ["ano", "año"], ["👍", "👎"]])
+def test_the_truth_is_never_an_option_with_other_words(options):
+    def target(listed):
+        record = {"image_id": 1, "dialog": [{"question": "q", "answer": options[1] + ".", "options": listed}]}
+        return dg.read_dialogs([record]).answer_candidates.target.tolist()
+
+    assert target(options) == [1]
+    with pytest.raises(InputError, match="not among its options"):
+        target(options[:1])
+
+
+def test_too_many_options_are_refused(read):
+    with pytest.raises(InputError, match="round 1: it has 10,001 answer options; the limit is 10,000"):
+        read([{"image_id": 1, "dialog": [{"question": "q", "answer": "a", "options": ["a"] * 10_001}]}])
+
+
+BOMBS = {
+    "numbers": (b"[", b"0,", b"0]"),
+    "objects": (b"[", b"{},", b"{}]"),
+    "dialogs": (b'{"data":{"dialogs":[', b"[],", b"0]}}"),
+    "rounds": (b'[{"image_id":1,"dialog":[', b"[],", b"0]}]"),
+    "options": (b'{"image_id":1,"dialog":[{"question":"q","options":[', b"0,", b"0]}]}"),
+    "ranks": (b'[{"image_id":1,"round_id":1,"ranks":[', b"0,", b"0]}]"),
+    "lines": (b"", b"{}\n", b""),
+    "cells": (b"image,question,answer\n", b"ab,", b""),
+}
+
+
+@pytest.mark.parametrize("name", BOMBS)
+def test_endless_repetition_is_refused_in_little_memory(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(json_files, "MAX_RECORDS", 1000)
+    start, piece, end = BOMBS[name]
+    content = start + piece * 1_100_000 + end
+    (tmp_path / "bomb").write_bytes(content)
+    dialogs = dg.read_dialogs(RECORDS)
+    for reader in (dg.read_dialogs, dg.inspect, lambda path, score=dg.score: score(path, dialogs)):
+        tracemalloc.start()
+        with pytest.raises(InputError):
+            reader(tmp_path / "bomb")
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 6 * len(content)
+
+
+def test_a_small_archive_of_a_huge_file_is_not_unpacked(read):
+    with pytest.raises(InputError, match="200 times its size"):
+        read(gzip.compress(b"[" + b"0," * 10**7 + b"0]"))

@@ -152,7 +152,7 @@ def test_a_closed_or_silent_server_is_explained(tmp_path, listens, cause):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listens:
-            server.add_question()
+            server.listen()
         with pytest.raises(InputError, match=f"{cause}.*--mirror"):
             download("visdial-val", tmp_path, mirror=f"http://127.0.0.1:{server.getsockname()[1]}", timeout=0.05)
     assert not list(tmp_path.iterdir())

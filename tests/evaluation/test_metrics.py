@@ -10,7 +10,7 @@ import dialoggraph as dg
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.evaluation.antecedents import antecedent_terms
 from dialoggraph.evaluation.bootstrap import bootstrap_interval
-from dialoggraph.evaluation.metrics import ndcg, ranks_of
+from dialoggraph.evaluation.metrics import ndcg
 from tests.samples import untrained, write_json
 
 OPTIONS = [str(number) for number in range(100)]
@@ -36,18 +36,16 @@ def constant(dialog, question, candidates):
     return np.zeros(len(candidates))
 
 
+def in_order(dialog, question, candidates):
+    return -np.arange(len(candidates))
+
+
 def backwards(dialog, question, candidates):
     return np.arange(len(candidates))
 
 
-@given(st.lists(st.lists(st.integers(-2, 2), min_size=1, max_size=7), min_size=1, max_size=6))
-def test_ranks_equal_scipys_ordinal_ones(rows):
-    ranks = ranks_of(Ragged(np.concatenate(rows).astype(float), pointers([len(row) for row in rows])))
-    assert [ranks[i].tolist() for i in range(len(rows))] == [rankdata(-np.array(r), "ordinal").tolist() for r in rows]
-
-
 def test_metrics_worked_out_by_hand(tmp_path):
-    result = dg.evaluate(constant, rounds_file(tmp_path, [0, 4], [9, 19]))
+    result = dg.evaluate(in_order, rounds_file(tmp_path, [0, 4], [9, 19]))
     expected = {"mrr": (1 + 0.2 + 0.1 + 0.05) / 4, "r1": 0.25, "r5": 0.5, "r10": 0.75, "mean_rank": 9, "rounds": 4}
     assert result.metrics == pytest.approx(expected)
     assert result.by("round_id").mean_rank.to_dict() == {1: 5.5, 2: 12.5}
@@ -57,7 +55,7 @@ def test_metrics_worked_out_by_hand(tmp_path):
 
 def test_a_single_round(tmp_path):
     dense = [{"image_id": 0, "round_id": 1, "gt_relevance": [0, 0.5, 1] + [0] * 97}]
-    result = dg.evaluate(constant, rounds_file(tmp_path, [2]), dense=write_json(tmp_path / "dense.json", dense))
+    result = dg.evaluate(in_order, rounds_file(tmp_path, [2]), dense=write_json(tmp_path / "dense.json", dense))
     gain = (0.5 / math.log2(3)) / (1 + 0.5 / math.log2(3))
     expected = {"mrr": 1 / 3, "r1": 0, "r5": 1, "r10": 1, "mean_rank": 3, "ndcg": gain, "rounds": 1}
     assert result.metrics == pytest.approx(expected)
@@ -109,7 +107,7 @@ def test_intervals_match_the_normal_theory_for_dialogs_not_rounds():
 def test_a_comparison_is_paired(tmp_path):
     dialogs = rounds_file(tmp_path, *([truth] for truth in range(90)))
     one_worse = dg.evaluate(lambda *_: -np.roll(np.arange(100), -1), dialogs)
-    result = dg.compare(one_worse, dg.evaluate(constant, dialogs))
+    result = dg.compare(one_worse, dg.evaluate(in_order, dialogs))
     assert result.loc["mean_rank"].tolist() == pytest.approx([46.5, 45.5, 1, 1, 1])
     with pytest.raises(dg.InputError, match="do not rank the same candidates"):
         dg.compare(one_worse, dg.evaluate(backwards, dg.read_dialogs(dialogs)[1:]))

@@ -98,3 +98,26 @@ def test_a_published_submission_is_accepted_and_written_back(real_data, tmp_path
         for path in (published, tmp_path / "out.json")
     )
     assert (evaluation.metrics, ours) == ({"rounds": 50}, theirs)
+
+
+def test_ranks_of_other_built_candidates_are_refused(tmp_path):
+    ranks = tmp_path / "ranks.json"
+    dg.evaluate(by_length, TEXT_ONLY[:5], device="cpu").write_ranks(ranks)
+    with pytest.raises(InputError, match="other built candidates"):
+        dg.score(ranks, [dg.Dialog("c", [("q", "other"), ("r", "answers")], 0), *TEXT_ONLY[1:5]])
+    for seed in (1, 2):
+        dg.write_dialogs(dg.build_candidates(TEXT_ONLY[:5], seed=seed), tmp_path / f"{seed}.json")
+    evaluation = dg.evaluate(by_length, tmp_path / "1.json", device="cpu")
+    evaluation.write_ranks(ranks)
+    assert dg.score(ranks, tmp_path / "1.json").metrics == evaluation.metrics
+    with pytest.raises(InputError, match="other built candidates"):
+        dg.score(ranks, tmp_path / "2.json")
+
+
+def test_ranks_without_a_digest_are_for_lists_built_under_the_first_rules(tmp_path, caplog):
+    dialogs = [dg.Dialog("c", [("q", answer)], image) for image, answer in enumerate(["5", "-5", "año", "ano", "no"])]
+    # Written by version 0.2.0, for a scorer that put the truth first.
+    ranks = [[2, 3, 1], [2, 3, 1], [2, 1, 3], [1, 2, 3], [2, 1, 3]]
+    records = [{"image_id": n, "round_id": 1, "ranks": row, "built_candidates": True} for n, row in enumerate(ranks)]
+    assert dg.score(write_json(tmp_path / "ranks.json", records), dialogs)["mrr"] == 1
+    assert "has no digest" in caplog.text

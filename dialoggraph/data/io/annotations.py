@@ -29,31 +29,40 @@ class RoundRecord(msgspec.Struct):
             raise ValueError(f"{self.place}: {cause}")
 
     def fault(self) -> str | None:
+        """What is wrong with the record's own keys, or None."""
         return None
 
     @property
     def place(self) -> str:
+        """How messages name the record's round."""
         return f"image {self.image_id}, round {self.round_id}"
 
 
 class DenseRecord(RoundRecord):
+    """How relevant each answer option of a round is. The official files differ in the key."""
+
     gt_relevance: list[float] | None = None
     relevance: list[float] | None = None
 
     @property
     def values(self) -> list[float]:
+        """The relevance of each option, under either key."""
         return self.gt_relevance or self.relevance or []
 
     def fault(self) -> str | None:
+        """Why the values are no relevance, or None."""
         if not self.values:
-            return "it has no values under `gt_relevance` or `relevance`"
+            return "it has no values under 'gt_relevance' or 'relevance'"
         return None if all(0 <= value <= 1 for value in self.values) else "relevance must lie between 0 and 1"
 
 
 class AntecedentRecord(RoundRecord):
+    """The nodes that a round's pronouns refer to: 0 is the caption, and k the k-th QA pair."""
+
     nodes: list[int]
 
     def fault(self) -> str | None:
+        """Why a node cannot be an antecedent, or None."""
         late = [node for node in self.nodes if not 0 <= node < self.round_id]
         return f"node {late[0]} does not come before this round" if late else None
 
@@ -118,6 +127,9 @@ def read_dense(path: StrPath, corpus: Corpus, task: Task = "answer") -> dict[int
             log.warning("%s: %s: no option is relevant, so NDCG is undefined and the round is left out", path, place)
     if not relevance:
         raise InputError.at(path, None, "no round has a relevant option")
+    covered = len(np.unique(corpus.dialog_of[list(relevance)]))
+    if covered < len(corpus):
+        log.warning("%s: its relevance covers %d of %d dialogs in %s", path, covered, len(corpus), corpus.source)
     return relevance
 
 

@@ -1,29 +1,35 @@
 """Other captions for a game's images, such as generated ones."""
 
-import io
 from collections.abc import Iterator, Mapping
 
 import msgspec
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.images.image_ids import ImageId, image_key
-from dialoggraph.data.io.dialog_files import is_json_lines, read_dialogs
-from dialoggraph.data.io.json_files import decode, read_json_bytes
+from dialoggraph.data.io.dialog_files import is_json, read_dialogs
+from dialoggraph.data.io.json_files import decode, is_json_lines, is_list, items, members, read_json_bytes, records_in
+from dialoggraph.data.io.layouts import ROUNDS_KEYS
+from dialoggraph.data.io.packed_files import first_bytes
+from dialoggraph.data.io.tables import PARQUET_MAGIC
 from dialoggraph.errors import InputError
 
 CaptionSource = StrPath | Mapping[ImageId, str]
 
 
 class CaptionRecord(msgspec.Struct):
+    """One image's caption."""
+
     image_id: ImageId
     caption: str
 
 
 def read_captions(source: CaptionSource, keys: list[str]) -> list[str]:
-    """The caption for each image key.
+    """The caption of each image.
 
-    The source is a mapping, or a file: an object from id to caption, records of ``image_id`` and ``caption`` (a list,
-    JSON Lines or COCO's ``annotations``), or dialogs.
+    Args:
+        source: A mapping from id to caption, or a file: such an object, records of ``image_id`` and ``caption``
+            (a list, JSON Lines or COCO's ``annotations``), or dialogs.
+        keys: The images, as `image_key` spells them.
     """
     name = "the captions" if isinstance(source, Mapping) else source
     captions: dict[str, str] = {}
@@ -38,18 +44,25 @@ def read_captions(source: CaptionSource, keys: list[str]) -> list[str]:
 
 
 def _entries(path: StrPath) -> Iterator[tuple[ImageId, str]]:
-    content = read_json_bytes(path)
-    if is_json_lines(content):
-        top = [line for line in io.BytesIO(content) if line.strip()]
-    else:
-        top = decode(content, dict[str, msgspec.Raw] | list[msgspec.Raw], path)
-    if isinstance(top, dict) and "data" in top:
-        corpus = read_dialogs(path)
-        yield from zip(corpus.image_ids, (corpus.texts[text] for text in corpus.caption), strict=True)
-    elif isinstance(top, dict) and top.keys().isdisjoint(("annotations", "caption")):
+    content = b"" if first_bytes(path).startswith(PARQUET_MAGIC) else read_json_bytes(path)
+    if not is_json(content):
+        yield from _of_dialogs(path)
+        return
+    top = {} if is_json_lines(content) or is_list(content) else members(content, path)
+    if "data" in top or "dialogs" in top:
+        yield from _of_dialogs(path)
+    elif top and top.keys().isdisjoint(("annotations", "caption")):
         yield from ((key, decode(raw, str, path, f"image {key}")) for key, raw in top.items())
     else:
-        if isinstance(top, dict):
-            top = decode(top["annotations"], list[msgspec.Raw], path) if "annotations" in top else [content]
-        for number, raw in enumerate(top, 1):
-            yield msgspec.structs.astuple(decode(raw, CaptionRecord, path, f"record {number}"))
+        for place, raw in items(top["annotations"], path) if "annotations" in top else records_in(content, path):
+            record = members(raw, path, place)
+            if not record.keys() >= {"image_id", "caption"} and not record.keys().isdisjoint((*ROUNDS_KEYS, "dialogs")):
+                yield from _of_dialogs(path)
+                return
+            yield msgspec.structs.astuple(decode(raw, CaptionRecord, path, place))
+
+
+def _of_dialogs(path: StrPath) -> Iterator[tuple[ImageId, str]]:
+    corpus = read_dialogs(path)
+    captions = (corpus.texts[text] for text in corpus.caption)
+    return ((image, caption) for image, caption in zip(corpus.image_ids, captions, strict=True) if caption)

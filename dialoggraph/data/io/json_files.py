@@ -1,105 +1,67 @@
-"""JSON from plain, gzipped or zipped files, with errors that name the file, the place and the cause."""
+"""JSON and JSON Lines in bounded memory, with errors that name the file, the place and the cause."""
 
 import codecs
-import gzip
 import json
-import lzma
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
-from dialoggraph.atomic import StrPath, replacing
+from dialoggraph.atomic import StrPath
+from dialoggraph.data.io.packed_files import first_bytes as first_bytes
+from dialoggraph.data.io.packed_files import inner_suffix, refuse_lookalikes, unpacked, writing_packed
 from dialoggraph.errors import InputError
 
 MAX_BYTES = 4 * 2**30
-HDF5_MAGIC = b"\x89HDF"
-_LOOKALIKES = {
-    b"version https://git-lfs": "it is a Git LFS pointer, not the data: run `git lfs pull`",
-    b"<": "it is a web page, not the data: the download link is probably dead or needs a login",
-    **dict.fromkeys((b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "it is packed, but not as gzip or zip: unpack it"),
-}
-_UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-
-
-def first_bytes(path: StrPath) -> bytes:
-    """The start of a data file, once it is known to exist and not to be a stand-in for the data."""
-    try:
-        if not Path(path).is_file():
-            raise InputError.at(path, None, "it is not a file" if Path(path).exists() else "no such file")
-        with Path(path).open("rb") as file:
-            head = file.read(512)
-    except OSError as error:
-        raise InputError.at(path, None, f"it cannot be read: {error.strerror}") from None
-    _refuse_lookalikes(path, head)
-    return head
-
-
-def _refuse_lookalikes(path: StrPath, head: bytes) -> None:
-    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not start and len(head) < 512:
-        raise InputError.at(path, None, "the file is empty")
-    for mark, cause in _LOOKALIKES.items():
-        if start.startswith(mark):
-            raise InputError.at(path, None, cause)
-
-
-@contextmanager
-def _unpacked(path: StrPath) -> Iterator[tuple[IO[bytes] | gzip.GzipFile, int]]:
-    """A stream of the file's content, and its size as far as that is known beforehand."""
-    head = first_bytes(path)
-    if head.startswith(HDF5_MAGIC):
-        raise InputError.at(path, None, "it is an HDF5 feature file, where JSON was expected")
-    if head.startswith(b"PK"):
-        with zipfile.ZipFile(path) as archive:
-            member = _only_json_member(path, archive)
-            with archive.open(member) as stream:
-                yield stream, member.file_size
-    else:
-        with gzip.open(path) if head.startswith(b"\x1f\x8b") else Path(path).open("rb") as file:
-            yield file, Path(path).stat().st_size
-
-
-def _only_json_member(path: StrPath, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [
-        member
-        for member in archive.infolist()
-        if member.filename.lower().endswith((".json", ".jsonl"))
-        and not PurePosixPath(member.filename).name.startswith(".")
-    ]
-    if len(members) != 1:
-        names = ", ".join(member.filename for member in members[:5]) or "none"
-        raise InputError.at(path, None, f"the archive must hold exactly one JSON file, and holds: {names}")
-    return members[0]
+# Real dialogs shrink to a third or a tenth. Only endless repetition shrinks 200 times.
+MAX_EXPANSION = 200
+ALWAYS_UNPACKED_BYTES = 2**24
+# Two bytes of JSON can become 70 in Python, so values are counted before they are made.
+MAX_RECORDS = 5_000_000
+MAX_VALUES = 10_000_000
+MAX_RECORD_VALUES = 1_000_000
+NOT_UTF8 = "the text is not UTF-8: save the file as UTF-8"
+Json = bytes | bytearray | memoryview | msgspec.Raw
+_PIECE_BYTES = 2**22
 
 
 def read_json_bytes(path: StrPath) -> bytes | bytearray:
-    """A file's unpacked content as UTF-8."""
+    """The unpacked content of a file of JSON, JSON Lines or a table, as UTF-8."""
     content = bytearray()
-    try:
-        with _unpacked(path) as (stream, size):
-            while size <= MAX_BYTES and (piece := stream.read(2**24)):
-                content += piece
-                size = max(size, len(content))
+    with unpacked(path, (".json", ".jsonl", ".csv", ".tsv"), "JSON") as (stream, size):
+        packed = Path(path).stat().st_size
+        while size <= MAX_BYTES and (piece := stream.read(_PIECE_BYTES)):
+            content += piece
+            size = max(size, len(content))
+            if size > max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed):
+                cause = f"it unpacks to more than the limit of {MAX_EXPANSION} times its size"
+                raise InputError.at(path, None, f"{cause}; if you trust it, unpack it yourself")
         if size > MAX_BYTES:
             raise InputError.at(path, None, f"it holds more than the limit of {MAX_BYTES / 2**30:g} GiB of JSON")
         if content.startswith(codecs.BOM_UTF8):
             del content[: len(codecs.BOM_UTF8)]  # in place: decoding would copy the whole file twice
         encoding = json.detect_encoding(content)
         utf8 = content if encoding == "utf-8" else content.decode(encoding).encode()
-    except _UNPACKING_ERRORS as error:
-        raise InputError.at(path, None, f"it is cut off or damaged ({error})") from None
-    _refuse_lookalikes(path, bytes(utf8[:512]))
+    refuse_lookalikes(path, bytes(utf8[:512]))
     return utf8
 
 
-def decode(content: bytes | bytearray | msgspec.Raw, shape: Any, path: StrPath, place: str | None = None) -> Any:
-    """Decode JSON as the type ``shape``. Numbers may be written as strings or floats."""
+def decode(content: Json, shape: Any, path: StrPath, place: str | None = None, limit: int | None = MAX_VALUES) -> Any:
+    """Decode JSON. Numbers may be written as strings or floats.
+
+    Args:
+        content: The JSON.
+        shape: The type to decode it as.
+        path: The file that it came from, for messages.
+        place: Where in that file it lies, for messages.
+        limit: The most values that it may hold. None suits a shape that leaves the bulk of them raw.
+    """
+    if limit is not None and len(content) > limit and _commas(content) > limit:
+        raise InputError.at(path, place, f"it holds more than the limit of {limit:,} values")
     try:
         return msgspec.json.decode(content, type=shape, strict=False)
     except msgspec.ValidationError as error:
@@ -107,38 +69,102 @@ def decode(content: bytes | bytearray | msgspec.Raw, shape: Any, path: StrPath, 
     except msgspec.DecodeError as error:
         cause = "the JSON is cut off" if "truncated" in str(error) else str(error)
         if found := re.search(r"\(byte (\d+)\)", cause):
-            text, offset = bytes(content) if isinstance(content, msgspec.Raw) else content, int(found[1])
+            offset = int(found[1])
+            text = bytes(memoryview(content)[: offset + 20])
             place = place or "line {}".format(text.count(b"\n", 0, offset) + 1)
             # Most files are one long line, so the line alone would not find the fault.
-            cause += f", near {text[max(offset - 20, 0) : offset + 20].decode(errors='replace')!r}"
+            cause += f", near {text[max(offset - 20, 0) :].decode(errors='replace')!r}"
         raise InputError.at(path, place, cause) from None
     except UnicodeError:
-        raise InputError.at(path, place, "the text is not UTF-8: save the file as UTF-8") from None
+        raise InputError.at(path, place, NOT_UTF8) from None
     except RecursionError:
         raise InputError.at(path, place, "the JSON is nested too deeply") from None
 
 
+def _commas(content: Json) -> int:
+    codes = np.frombuffer(content, np.uint8)
+    return sum(np.count_nonzero(codes[at : at + _PIECE_BYTES] == ord(",")) for at in range(0, len(codes), _PIECE_BYTES))
+
+
+def is_list(content: Json) -> bool:
+    """Whether the JSON starts as a list."""
+    return bool(re.match(rb"\s*\[", content))
+
+
+def is_json_lines(content: bytes | bytearray) -> bool:
+    """Whether a whole object on the first line has something after it."""
+    start = re.match(rb"\s*\{", content)
+    end = content.find(b"\n", start.end()) if start else -1
+    return (
+        end > 0
+        and content[max(end - 64, 0) : end].rstrip().endswith(b"}")
+        and bool(re.compile(rb"\s*[^\s,\]}]").match(content, end))
+    )
+
+
+def members(content: Json, path: StrPath, place: str | None = None) -> dict[str, msgspec.Raw]:
+    """The values of a JSON object by their keys, still undecoded."""
+    return decode(content, dict[str, msgspec.Raw], path, place, limit=None)
+
+
+def items(content: Json, path: StrPath, noun: str = "record") -> Iterator[tuple[str, Json]]:
+    """The objects of a JSON list, still undecoded, each after its place, such as "record 3"."""
+    if len(content) > MAX_RECORD_VALUES:
+        _check_objects(content, path)
+    listed = decode(content, list[msgspec.Raw], path, limit=None)
+    return ((f"{noun} {number}", raw) for number, raw in enumerate(listed, 1))
+
+
+def _check_objects(content: Json, path: StrPath) -> None:
+    """Stop at the first item that is no object or is one too many, while keeping nothing of any item."""
+    numbers = count(1)
+
+    class Counted(msgspec.Struct, gc=False):
+        def __post_init__(self) -> None:
+            if next(numbers) > MAX_RECORDS:
+                raise ValueError(f"it holds more than the limit of {MAX_RECORDS:,} records")
+
+    decode(content, list[Counted], path, limit=None)
+
+
+def lines(content: bytes | bytearray) -> Iterator[tuple[str, Json]]:
+    """The lines of JSON Lines that are not blank, each after its place, such as "line 3"."""
+    number, seen = 1, 0
+    for line in re.finditer(rb"\S[^\n]*", content):
+        number += content.count(b"\n", seen, line.start())
+        seen = line.end()
+        yield f"line {number}", memoryview(content)[line.start() : seen]
+
+
+def records_in(content: bytes | bytearray, path: StrPath) -> Iterator[tuple[str, Json]]:
+    """The undecoded records of a JSON list, of JSON Lines or of a lone object, each after its place."""
+    if is_json_lines(content):
+        return lines(content)
+    return items(content, path) if is_list(content) else iter([("record 1", content)])
+
+
 def read_records(path: StrPath, shape: Any, what: str) -> Iterator[tuple[str, Any]]:
-    """Each record of a JSON list, decoded as ``shape``, after its place in the file."""
-    records = decode(read_json_bytes(path), list[msgspec.Raw] | dict[str, msgspec.Raw], path)
-    if isinstance(records, dict) or not records:
+    """Each record of a file with a record for each round, after its place in the file.
+
+    Args:
+        path: A JSON list, or JSON Lines.
+        shape: The type to decode each record as.
+        what: How messages call the records, as in "rankings".
+    """
+    content = read_json_bytes(path)
+    found = False
+    if is_list(content) or is_json_lines(content) or inner_suffix(path) == ".jsonl":
+        for place, raw in records_in(content, path):
+            found = True
+            yield place, decode(raw, shape, path, place, MAX_RECORD_VALUES)
+    if not found:
         raise InputError.at(path, None, f"it is not a list of {what}")
-    for number, record in enumerate(records, 1):
-        yield f"record {number}", decode(record, shape, path, f"record {number}")
 
 
-@contextmanager
-def writing_json(path: StrPath) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    """A stream that replaces ``path`` when done, packed as its suffix says. Equal content gives equal bytes."""
-    target = Path(path)
-    with replacing(target) as scratch, scratch.open("wb") as file:
-        if target.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
-                yield packed
-        elif target.suffix.lower() == ".zip":
-            member = zipfile.ZipInfo(target.stem.removesuffix(".json") + ".json")
-            member.compress_type = zipfile.ZIP_DEFLATED
-            with zipfile.ZipFile(file, "w") as archive, archive.open(member, "w", force_zip64=True) as stream:
-                yield stream
-        else:
-            yield file
+def write_records(path: StrPath, records: Iterable[Any]) -> None:
+    """Write one or more records, each on a line: as JSON Lines if the name says .jsonl, and otherwise as a list."""
+    opening, between, closing = (b"", b"\n", b"\n") if inner_suffix(path) == ".jsonl" else (b"[", b",\n", b"]\n")
+    with writing_packed(path) as file:
+        for number, record in enumerate(records):
+            file.write((between if number else opening) + msgspec.json.encode(record))
+        file.write(closing)

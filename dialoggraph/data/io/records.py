@@ -1,27 +1,30 @@
 """Dialog records, as files hold them, checked and gathered into a Corpus."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from dialoggraph.data.corpus import ABSENT, TASKS, Candidates, Corpus, Task
-from dialoggraph.data.dialog import MAX_ROUNDS, Dialog
+from dialoggraph.data.dialog import MAX_ROUNDS, Dialog, RoundOptions
 from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.ragged import Ragged, Strings, pointers
 from dialoggraph.data.text.normalise import normalise
 from dialoggraph.data.text.texts import Texts
 from dialoggraph.errors import InputError
 
+# A batch is as wide as its longest list of options.
+MAX_OPTIONS = 10_000
 # An answer such as 2 is often saved as a number.
 Text = str | int
 Entry = TypeVar("Entry")
 
 
 class Round(msgspec.Struct, Generic[Entry], omit_defaults=True):
-    """An entry is a text, or a position in the file's pool of questions or answers."""
+    """One round. An entry is a text, or a position in the file's pool of questions or answers."""
 
     question: Entry
     answer: Entry | None = None
@@ -32,20 +35,32 @@ class Round(msgspec.Struct, Generic[Entry], omit_defaults=True):
     question_gt_index: int | None = None
 
 
-class Record(msgspec.Struct, Generic[Entry]):
+class Record(msgspec.Struct, Generic[Entry], omit_defaults=True):
+    """One dialog. Every layout becomes this, and `corpus_from_records` checks it.
+
+    ``built_candidates`` says that `build_candidates` made options of the file, so that ranks should name them.
+    """
+
     image_id: ImageId
-    caption: Text
-    dialog: list[Round[Entry]]
+    caption: Text | None = None
+    dialog: list[Round[Entry]] = []
+    built_candidates: bool = False
 
 
 class _RoundError(Exception):
     pass
 
 
+def _wording(text: str) -> list[str]:
+    """Texts without words, such as "?" and "...", are told apart as they stand."""
+    return normalise(text) or [text.strip()]
+
+
 class _Column:
     """The questions or the answers of all rounds, with their options, as positions in one pool."""
 
-    def __init__(self, task: Task, pool: Sequence[Text] | None) -> None:
+    def __init__(self, task: Task, pool: Sequence[Text] | None, max_options: int | None) -> None:
+        self.max_options = max_options
         self.task = task
         self.pooled = pool is not None
         self.pool = [str(text) for text in pool or ()]
@@ -54,11 +69,13 @@ class _Column:
 
     def add(self, said: Text | None, options: list | None, gt_index: int | None) -> None:
         if self.task == "question" and not self.pooled and isinstance(said, int):
-            raise _RoundError(f"its question is the index {said}, but the file has no `questions` and `answers`")
+            raise _RoundError(f"its question is the index {said}, but the file has no 'questions' and 'answers'")
         if options is None and gt_index is not None:
             raise _RoundError(f"it has a gt_index but no {self.task} options")
         if options == []:
             raise _RoundError(f"its list of {self.task} options is empty")
+        if options and self.max_options and len(options) > self.max_options:
+            raise _RoundError(f"it has {len(options):,} {self.task} options; the limit is {self.max_options:,}")
         positions = self._positions(options) if options else []
         truth = None if said is None else self._positions([said])[0]
         if gt_index is not None:
@@ -85,7 +102,7 @@ class _Column:
         return position
 
     def _same(self, first: int, second: int) -> bool:
-        return first == second or normalise(self.pool[first]) == normalise(self.pool[second])
+        return first == second or _wording(self.pool[first]) == _wording(self.pool[second])
 
     def _checked_truth(self, truth: int | None, options: list[int], gt_index: int) -> int:
         if not 0 <= gt_index < len(options):
@@ -102,9 +119,11 @@ class _Column:
     def _find(self, truth: int, options: list[int]) -> int:
         if truth in options:
             return options.index(truth)
-        for position, option in enumerate(options):
-            if self._same(truth, option):
-                return position
+        wording = _wording(self.pool[truth])
+        if alike := [option for option in options if _wording(self.pool[option]) == wording]:
+            # Chosen by its text, so that the order of the options does not matter.
+            said = self.pool[truth]
+            return options.index(min(alike, key=lambda option: (self.pool[option] != said, self.pool[option])))
         raise _RoundError(f"the {self.task} {self.pool[truth][:80]!r} is not among its options")
 
     def finish(self, text_ids: dict[str, int]) -> tuple[np.ndarray, Candidates]:
@@ -126,9 +145,21 @@ def corpus_from_records(
     source: str,
     questions: Sequence[Text] | None = None,
     answers: Sequence[Text] | None = None,
+    max_options: int | None = None,
 ) -> Corpus:
-    """Gather records whose entries are texts or, where the two pools are given, positions in them."""
-    columns = {"question": _Column("question", questions), "answer": _Column("answer", answers)}
+    """Check records, and gather them into a corpus.
+
+    Args:
+        records: Their entries are texts or, where the two pools are given, positions in those.
+        source: Where they come from, for messages.
+        questions, answers: The pools.
+        max_options: The most options that a round may have.
+    """
+    columns = {
+        "question": _Column("question", questions, max_options),
+        "answer": _Column("answer", answers, max_options),
+    }
+    built = False
     text_ids: dict[str, int] = {}
     image_ids, captions, lengths = [], [], []
     for number, record in enumerate(records, 1):
@@ -145,8 +176,9 @@ def corpus_from_records(
             except _RoundError as error:
                 raise InputError.at(source, f"{place}, round {round_id}", str(error)) from None
         image_ids.append(str(record.image_id))
-        captions.append(text_ids.setdefault(str(record.caption), len(text_ids)))
+        captions.append(text_ids.setdefault("" if record.caption is None else str(record.caption), len(text_ids)))
         lengths.append(len(record.dialog))
+        built |= record.built_candidates
     if not lengths:
         raise InputError.at(source, None, "it holds no dialogs")
     (answer, answer_candidates), (question, question_candidates) = (columns[t].finish(text_ids) for t in TASKS)
@@ -160,19 +192,30 @@ def corpus_from_records(
         answer=answer,
         answer_candidates=answer_candidates,
         question_candidates=question_candidates,
+        built=built,
     )
 
 
-def records_of(dialogs: Iterable[Dialog]) -> Iterator[Record]:
-    for number, dialog in enumerate(dialogs):
-        if not isinstance(dialog, Dialog):
-            cause = f"expected a Dialog, not {type(dialog).__name__}"
-            raise InputError.at("the dialogs", f"dialog {number + 1}", cause)
-        image_id = number if dialog.image_id is None else dialog.image_id
-        yield Record(image_id, dialog.caption, [Round(*pair) for pair in dialog.history])
+def record_of(dialog: Dialog, number: int) -> Record:
+    """A dialog with its candidates as a record. ``number`` becomes its image id if it has none."""
+    said = [*dialog.history, *([] if dialog.unanswered is None else [(dialog.unanswered, None)])]
+    rounds = [
+        Round(question, answer, **(given or RoundOptions())._asdict())
+        for (question, answer), given in zip_longest(said, dialog.options)
+    ]
+    return Record(number if dialog.image_id is None else dialog.image_id, dialog.caption, rounds)
+
+
+def opening_of(record: Record) -> Record:
+    """A record that may be no more than a caption. Such a one gets an empty round without an answer."""
+    return record if record.dialog else msgspec.structs.replace(record, dialog=[Round("")])
 
 
 def corpus_of_openings(dialogs: Iterable[Dialog], source: str = "the dialogs") -> Corpus:
-    """Dialogs that may be no more than a caption. Such a one gets an empty round without an answer."""
-    records = (Record(r.image_id, r.caption, r.dialog or [Round("")]) for r in records_of(dialogs))
+    """A corpus of the dialogs' captions and answered rounds, of which there need be none."""
+    records = []
+    for number, dialog in enumerate(dialogs):
+        if not isinstance(dialog, Dialog):
+            raise InputError.at(source, f"dialog {number + 1}", f"expected a Dialog, not {type(dialog).__name__}")
+        records.append(opening_of(record_of(Dialog(dialog.caption, dialog.history, dialog.image_id), number)))
     return corpus_from_records(records, source)

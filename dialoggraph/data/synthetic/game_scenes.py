@@ -18,6 +18,7 @@ from dialoggraph.data.synthetic.scenes import ROUNDS, SHAPES, Scene, Thing, asid
 
 
 def make_game_scenes(count: int, seed: int = 0, first_id: int = 0) -> list[Scene]:
+    """The scenes of `make_scenes`, which takes the same arguments, with the dialogs of a blind questioner."""
     rng = random.Random(seed)
     return [_asked_blindly(scene, rng) for scene in make_scenes(count, seed, first_id)]
 
@@ -54,7 +55,13 @@ def scene_vector(scene: Scene) -> np.ndarray:
 
 
 def write_game_scenes(scenes: list[Scene], folder: StrPath, split: str) -> None:
-    """Write ``<split>.json`` and ``<split>.h5``."""
+    """Write ``<split>.json`` and ``<split>.h5``.
+
+    Args:
+        scenes: What `make_game_scenes` returned.
+        folder: Where to write.
+        split: The files' name, such as "train".
+    """
     write_dialogs(read_dialogs(scene.dialog for scene in scenes), Path(folder, f"{split}.json"))
     with replacing(Path(folder, f"{split}.h5")) as scratch, h5py.File(scratch, "w") as file:
         file["features"] = np.stack([scene_vector(scene) for scene in scenes])

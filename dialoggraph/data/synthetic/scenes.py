@@ -6,7 +6,7 @@ get named, so neither the picture nor an unordered history tells which is meant.
 """
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from PIL import Image, ImageDraw
 from dialoggraph.atomic import StrPath, replacing, write_bytes
 from dialoggraph.data.candidates import build_candidates
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.io.dialog_files import read_dialogs, write_dialogs
+from dialoggraph.data.io.dialog_files import write_dialogs
 
 SHAPES = ("circle", "square", "triangle", "diamond", "hexagon", "ring")
 COLORS = {
@@ -38,6 +38,8 @@ _CELL = 240
 
 
 class Thing(NamedTuple):
+    """One shape, or a group of ``number`` equal shapes, in one of the picture's six places."""
+
     shape: str
     color: str
     place: str
@@ -45,6 +47,7 @@ class Thing(NamedTuple):
 
     @property
     def is_group(self) -> bool:
+        """Whether a dialog calls it "they"."""
         return self.number > 1
 
     @property
@@ -55,7 +58,14 @@ class Thing(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """``antecedents`` maps each round with a pronoun (from 1) to the round that named its referent."""
+    """A picture's content and a dialog about it.
+
+    Attributes:
+        things: What the picture shows.
+        background: "light" or "dark".
+        dialog: Ten rounds about it.
+        antecedents: For each round with a pronoun (from 1), the round that named its referent.
+    """
 
     things: list[Thing]
     background: str
@@ -74,6 +84,7 @@ class Scene:
         return (np.hstack([corners, corners + 1]) / [3, 2, 3, 2]).astype(np.float32)
 
     def render(self) -> Image.Image:
+        """The scene as a picture of 720 by 480 pixels."""
         scale = 3  # drawn large and shrunk, for smooth edges
         cell = scale * _CELL
         image = Image.new("RGB", (3 * cell, 2 * cell), BACKGROUNDS[self.background])
@@ -93,6 +104,13 @@ class Scene:
 
 
 def make_scenes(count: int, seed: int = 0, first_id: int = 0) -> list[Scene]:
+    """Draw scenes at random.
+
+    Args:
+        count: How many.
+        seed: The same seed gives the same scenes.
+        first_id: The first scene's image id. The others count on from it.
+    """
     rng = random.Random(seed)
     return [_scene(rng, first_id + number) for number in range(count)]
 
@@ -127,6 +145,7 @@ def _scene(rng: random.Random, image_id: int) -> Scene:
 
 
 def asides(things: list[Thing], background: str, rng: random.Random) -> list[tuple[str, str]]:
+    """The (question, answer) pairs about the whole scene, shuffled."""
     questions = [
         ("is the background dark", "yes" if background == "dark" else "no"),
         ("how many kinds of shapes are there", str(len(things))),
@@ -138,6 +157,7 @@ def asides(things: list[Thing], background: str, rng: random.Random) -> list[tup
 
 
 def follow_ups(thing: Thing, rng: random.Random) -> list[tuple[str, str]]:
+    """The (question, answer) pairs that ask about a thing by a pronoun, shuffled."""
     subject = "are they" if thing.is_group else "is it"
     questions = [(f"what color {subject}", thing.color), (f"where {subject}", thing.place)]
     if thing.is_group:
@@ -147,9 +167,17 @@ def follow_ups(thing: Thing, rng: random.Random) -> list[tuple[str, str]]:
 
 
 def write_scenes(scenes: list[Scene], folder: StrPath, split: str) -> None:
-    """Write ``<split>.json`` with candidates, ``<split>.h5`` and ``<split>_antecedents.json``."""
+    """Write ``<split>.json`` with candidates, ``<split>.h5`` and ``<split>_antecedents.json``.
+
+    Args:
+        scenes: What `make_scenes` returned.
+        folder: Where to write.
+        split: The files' name, such as "train".
+    """
     root = Path(folder)
-    write_dialogs(build_candidates(read_dialogs(scene.dialog for scene in scenes)), root / f"{split}.json")
+    # The scenes stand in for official files, whose candidates are simply given.
+    corpus = replace(build_candidates(scene.dialog for scene in scenes), built=False)
+    write_dialogs(corpus, root / f"{split}.json")
     with replacing(root / f"{split}.h5") as scratch, h5py.File(scratch, "w") as file:
         file["features"] = np.stack([scene.features() for scene in scenes])
         file["boxes"] = np.stack([scene.boxes() for scene in scenes])

@@ -1,14 +1,40 @@
 """Ids for all that a text encoder reads: single texts, captions, QA pairs and whole histories."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
-from dialoggraph.data.corpus import ABSENT, Corpus
+from dialoggraph.data.corpus import ABSENT, Corpus, Task
 from dialoggraph.data.ragged import Ragged, pointers, ranges
 
 CAPTION_WORDS = 40
 TEXT_WORDS = 20
+
+log = logging.getLogger(__name__)
+
+
+def log_cut_texts(corpus: Corpus, task: Task | None = None) -> int:
+    """Log how many distinct texts are longer than a model reads, if there are any, and return that number.
+
+    Args:
+        corpus: The dialogs, normalised by the model's rules.
+        task: The task whose candidates count too.
+    """
+    lengths = corpus.texts.words.lengths
+    captions = int((lengths[np.unique(corpus.caption)] > CAPTION_WORDS).sum())
+    used = np.zeros(len(lengths), bool)
+    used[corpus.question] = True
+    used[corpus.answer[corpus.answer != ABSENT]] = True
+    if task is not None:
+        used[corpus.candidates(task).options.values] = True
+    others = int((used & (lengths > TEXT_WORDS)).sum())
+    if captions or others:
+        log.warning(
+            "%s: %d texts were cut: %d captions to their first %d words, and %d questions or answers to their first %d",
+            *(corpus.source, captions + others, captions, CAPTION_WORDS, others, TEXT_WORDS),
+        )
+    return captions + others
 
 
 @dataclass(frozen=True)
@@ -18,6 +44,7 @@ class Passages:
     corpus: Corpus
 
     def caption(self, dialogs: np.ndarray) -> np.ndarray:
+        """The passage id of each dialog's caption."""
         return self._starts[1] + dialogs
 
     def pair(self, rounds: np.ndarray) -> np.ndarray:

@@ -14,16 +14,16 @@ from dialoggraph.data.corpus import ABSENT, Corpus
 from dialoggraph.data.ragged import Ragged, Strings, pointers
 from dialoggraph.data.text.texts import PRONOUNS, Texts
 
-_MALE = frozenset("man boy guy gentleman male dude father dad groom".split())
-_FEMALE = frozenset("woman girl lady female mother mom bride".split())
-_PERSON = frozenset(
+MALE = frozenset("man boy guy gentleman male dude father dad groom".split())
+FEMALE = frozenset("woman girl lady female mother mom bride".split())
+PERSON = frozenset(
     (
         "person player skier surfer skateboarder snowboarder skater batter pitcher catcher umpire rider child kid "
         "baby toddler driver chef"
     ).split()
 )
 _PLURAL = frozenset("people men women children sheep cattle couple".split())
-_NOT_THINGS = frozenset("same other left right background foreground distance front back side top middle".split())
+NOT_THINGS = frozenset("same other left right background foreground distance front back side top middle".split())
 # After these words a noun phrase is a subject; after any other, an object.
 _BEFORE_SUBJECT = frozenset("is are was were do does did can could has have would will if think say like".split())
 _CASES = {
@@ -92,9 +92,7 @@ def _rewrite_all(corpus: Corpus) -> Rewrites:
 def _nouns(questions: Iterable[list[str]]) -> set[str]:
     """Words that often end a question right after "the"."""
     endings = Counter(words[-1] for words in set(map(tuple, questions)) if words[-2:-1] == ("the",))
-    return (
-        {word for word, count in endings.items() if count >= _MIN_NOUN_COUNT} | _MALE | _FEMALE | _PERSON
-    ) - _NOT_THINGS
+    return ({word for word, count in endings.items() if count >= _MIN_NOUN_COUNT} | MALE | FEMALE | PERSON) - NOT_THINGS
 
 
 def _rewrites(words: list[str], nouns: set[str]) -> list[_Rewrite]:
@@ -110,11 +108,14 @@ def _rewrites(words: list[str], nouns: set[str]) -> list[_Rewrite]:
             end += 1
         noun, owns = words[end], words[end + 1 : end + 2] == ["'s"]
         case = 2 if owns else 0 if start == 0 or words[start - 1] in _BEFORE_SUBJECT else 1
-        found.append(_Rewrite(" ".join([*words[:start], _CASES[_pronoun(noun)][case], *words[end + 1 + owns :]]), noun))
+        found.append(
+            _Rewrite(" ".join([*words[:start], _CASES[pronoun_for(noun)][case], *words[end + 1 + owns :]]), noun)
+        )
     return found
 
 
-def _pronoun(noun: str) -> str:
+def pronoun_for(noun: str) -> str:
+    """The subject pronoun that stands for a noun: "he", "she", "they" or "it"."""
     if noun in _PLURAL or (noun.endswith("s") and not noun.endswith(("ss", "us"))):
         return "they"
-    return "she" if noun in _FEMALE else "he" if noun in _MALE | _PERSON else "it"
+    return "she" if noun in FEMALE else "he" if noun in MALE | PERSON else "it"

@@ -65,6 +65,7 @@ class TextTable(NamedTuple):
     sentence_vectors: Tensor | None = None
 
     def sentences(self) -> list[str]:
+        """Each text as its words with spaces between them. It needs ``spelling``."""
         spelling = self.spelling or {}
         return [" ".join(spelling[token] for token in row if token) for row in self.tokens.tolist()]
 

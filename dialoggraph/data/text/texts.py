@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -18,6 +18,12 @@ from dialoggraph.errors import InputError
 
 NO_WORDS = "<empty>"
 PRONOUNS = frozenset(("it", "its", "he", "him", "his", "she", "her", "hers", "they", "them", "their", "theirs"))
+
+
+def hashes_of(texts: Iterable[str]) -> np.ndarray:
+    """A uint64 for each text, which is the same in every process and on every machine."""
+    digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,21 +48,32 @@ class Texts:
     def of(cls, texts: Sequence[str], rules: int = NEWEST_RULES) -> Texts:
         """The pool of these texts, in their order, split into words by the given rules."""
         seen: dict[str, int] = defaultdict(count().__next__)
-        ids, lengths, hashes = array("i"), array("i"), bytearray()
+        ids, lengths = array("i"), array("i")
+        wordings = []
         for text in texts:
             words = normalise(text, rules) or [NO_WORDS]
             ids.extend(map(seen.__getitem__, words))
             lengths.append(len(words))
-            hashes += blake2b(" ".join(words).encode(), digest_size=8).digest()
+            wordings.append(" ".join(words))
         lexicon, renumbered = _sorted_lexicon(list(seen))
         word_rows = Ragged(renumbered[np.asarray(ids)], pointers(np.asarray(lengths)))
-        return cls(Strings.of(texts), lexicon, word_rows, np.frombuffer(hashes, "<u8"), rules)
+        return cls(Strings.of(texts), lexicon, word_rows, hashes_of(wordings), rules)
 
     def __len__(self) -> int:
         return len(self.raw)
 
     def __getitem__(self, text: int) -> str:
         return self.raw[text]
+
+    @cached_property
+    def strings(self) -> list[str]:
+        """All texts as Python strings, for those who read many."""
+        return list(self.raw)
+
+    @cached_property
+    def spelling(self) -> np.ndarray:
+        """``[T]`` hashes of the texts as they were written, the same in any corpus and under any rules."""
+        return hashes_of(self.raw)
 
     def normalised(self, rules: int) -> Texts:
         """The same texts under the same ids, split into words by the given rules. The work is done once."""
