@@ -43,6 +43,11 @@ class Evidence(NamedTuple):
     log_probs: Tensor
     state: Tensor
 
+    @classmethod
+    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        """Return the questions of all parts, one after another."""
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
 
 class Answer(NamedTuple):
     """An answer's ``text``, and the ``log_prob`` of all of it with its end mark."""
@@ -105,7 +110,7 @@ class Blip:
     def evidence(self, sight: Sight, questions: Sequence[str]) -> Evidence:
         """Return the distribution over the first word of the answer to each question."""
         parts = [self._evidence(tree, len(numbers)) for numbers, tree in self._read(sight, questions)]
-        return Evidence(*map(torch.cat, zip(*parts, strict=True)))
+        return Evidence.join(parts)
 
     def answers(self, sight: Sight, questions: Sequence[str], width: int = 4) -> tuple[list[list[Answer]], Evidence]:
         """Return up to ``width`` answers to each question by beam search, best first, and the `evidence`."""
@@ -115,7 +120,7 @@ class Blip:
             for beams in tree.beam_search(len(numbers), width, *self._marks_and_endings):
                 answers.append([Answer(self.tokenizer.decode(beam.pieces), beam.log_prob) for beam in beams])
             parts.append(self._evidence(tree, len(numbers)))
-        return answers, Evidence(*map(torch.cat, zip(*parts, strict=True)))
+        return answers, Evidence.join(parts)
 
     def log_likelihoods(self, sight: Sight, questions: Sequence[str], answers: Sequence[Sequence[str]]) -> list[Tensor]:
         """Return, for each question, the ``[answers]`` log-probabilities of its own answers, end mark included."""

@@ -105,8 +105,12 @@ class BlipLayers:
 
     def next_words(self, answer_states: Tensor) -> Tensor:
         """Return ``[tokens, vocabulary]`` log-probabilities of the next word piece."""
-        words = self.weights[f"{DECODER}.embeddings.word_embeddings.weight"]
-        return functional.linear(answer_states, words, self.weights[f"{_HEAD}.bias"]).log_softmax(dim=1)
+        return functional.linear(answer_states, *self.word_readout).log_softmax(dim=1)
+
+    @property
+    def word_readout(self) -> tuple[Tensor, Tensor]:
+        """The ``[vocabulary, channels]`` vectors and the ``[vocabulary]`` biases of the word pieces."""
+        return self.weights[f"{DECODER}.embeddings.word_embeddings.weight"], self.weights[f"{_HEAD}.bias"]
 
     def _attention(self, name: str, x: Tensor, memory: Memory, mask: Tensor | None) -> Tensor:
         queries = _split(self._linear(f"{name}.self.query", x), self.text["num_attention_heads"])
