@@ -2,13 +2,16 @@
 
 import argparse
 
+from dialoggraph.cli.terminal import show
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name",
         metavar="NAME",
-        help="visdial-SPLIT (dialogs), visdial-val-dense (relevance), rcnn-SPLIT or vgg16-SPLIT (image"
-        " features), where SPLIT is train, val or test",
+        help="visdial-SPLIT (dialogs), where SPLIT is train, val or test; visdial-val-dense (relevance);"
+        " photos-train2014 and photos-val2014 (together the photos of train), photos-val, photos-test;"
+        " rcnn-SPLIT or vgg16-SPLIT (image features, whose links are reported dead)",
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="the same command resumes a stopped run")
     parser.add_argument("--mirror", metavar="URL", help="another address of the file, or of its folder")
@@ -18,4 +21,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dialoggraph.data.io.download import download
 
-    print(download(args.name, args.out, mirror=args.mirror, overwrite=args.overwrite))
+    show(download(args.name, args.out, mirror=args.mirror, overwrite=args.overwrite))

@@ -94,3 +94,20 @@ def test_cached_candidates_equal_fresh_ones_whatever_was_cached_before(monkeypat
     assert built() == fresh
     monkeypatch.delattr(candidates, "_build")
     assert built() == fresh
+
+
+@pytest.mark.parametrize(
+    ("module", "counts"),
+    [("data.text.normalise", True), ("data.io.layouts", True), ("data.io.download", False), ("viz.graph", False)],
+)
+def test_the_digest_covers_what_is_imported_and_nothing_else(monkeypatch, module, counts):
+    before = cache.code_digest([dialog_files.__name__])
+    monkeypatch.setitem(cache._SOURCES, f"dialoggraph.{module}", b"changed")
+    assert (cache.code_digest([dialog_files.__name__]) != before) == counts
+
+
+def test_a_library_counts_by_its_version(make, monkeypatch):
+    for version in ("1", "1", "2"):
+        monkeypatch.setattr(np, "__version__", version)
+        cache.cached(Numbers, "key", make, code=["numpy"])
+    assert make.call_count == 2

@@ -1,8 +1,11 @@
 import io
 import random
+import re
 import socket
 import threading
+import time
 import zipfile
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import h5py
@@ -32,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
         start = int(self.headers.get("Range", "bytes=0-")[len("bytes=") : -1])
         site.requests.append((self.path, start))
         headers = {"ETag": site.etag} if site.etag else {}
+        if site.busy:
+            return self.reply(429, {"Retry-After": site.busy.pop(0)}, b"")
         if not (start and site.honours_range and site.status == 200):
             return self.reply(site.status, headers, site.body)
         if start >= len(site.body):
@@ -57,14 +62,16 @@ class Site(HTTPServer):
         self.body, self.etag, self.status = zipped(0), '"first"', 200
         self.honours_range, self.cut_after = True, None
         self.requests = []
+        self.busy = []
 
 
 @pytest.fixture(autouse=True)
 def site(monkeypatch):
     """A loopback server that stands in for every official host."""
     with Site() as site:
-        links = {name: f"{site.url}/{url.rpartition('/')[2]}" for name, url in module.LINKS.items()}
+        links = {name: re.sub(".*/", f"{site.url}/", url) for name, url in module.LINKS.items()}
         monkeypatch.setattr(module, "LINKS", links)
+        monkeypatch.setattr(module, "DEFAULT_WAIT", 0.01)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=site.serve_forever, args=(0.005,)).start()
         yield site
@@ -153,7 +160,7 @@ def test_a_closed_or_silent_server_is_explained(tmp_path, listens, cause):
         server.bind(("127.0.0.1", 0))
         if listens:
             server.listen()
-        with pytest.raises(InputError, match=f"{cause}.*--mirror"):
+        with pytest.raises(InputError, match=f"{cause}.*`mirror`"):
             download("visdial-val", tmp_path, mirror=f"http://127.0.0.1:{server.getsockname()[1]}", timeout=0.05)
     assert not list(tmp_path.iterdir())
 
@@ -177,7 +184,7 @@ def test_an_existing_file_is_replaced_only_when_asked(site, tmp_path):
     (tmp_path / FILE).write_bytes(mine)
     assert download("visdial-val", tmp_path).read_bytes() == mine
     (tmp_path / FILE).write_bytes(mine[:100] + bytes(10) + mine[110:])
-    with pytest.raises(InputError, match=r"damaged member.*--overwrite"):
+    with pytest.raises(InputError, match=r"damaged member.*`overwrite=True`"):
         download("visdial-val", tmp_path)
     assert not site.requests
     assert download("visdial-val", tmp_path, overwrite=True).read_bytes() == site.body
@@ -196,3 +203,24 @@ def test_two_downloads_do_not_share_a_file(tmp_path, begun):
 def test_bad_arguments_exit_with_status_2(tmp_path, capsys, arguments, message):
     assert main(["download", *arguments, "--out", str(tmp_path)]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_busy_server_is_given_the_time_that_it_asks_for(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(module.time, "sleep", (waits := []).append)
+    site.busy = ["7", formatdate(time.time() + 300, usegmt=True)]
+    assert download("visdial-val", tmp_path).read_bytes() == site.body
+    assert waits == [7, pytest.approx(300, abs=60)]
+    site.busy = ["3600", "1"]
+    with pytest.raises(InputError, match="a pause of 60 minutes"):
+        download("visdial-test", tmp_path)
+    assert (site.busy, len(waits)) == (["1"], 2)
+
+
+def test_photos_come_under_their_published_names(site, tmp_path):
+    with pytest.raises(InputError, match="no address is known"):
+        download("photos-test", tmp_path)
+    download("photos-test", tmp_path, mirror=site.url)
+    for name in ("photos-train2014", "photos-val2014", "photos-val"):
+        download(name, tmp_path)
+    names = {"train2014", "val2014", "VisualDialog_val2018", "VisualDialog_test2018"}
+    assert {path.stem for path in tmp_path.iterdir()} == names

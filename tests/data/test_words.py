@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import dialoggraph as dg
 from dialoggraph.data import Collator, Tokenizer
 from dialoggraph.data.text.normalise import normalise
-from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.text.passages import Passages, log_cut_texts
 from tests.samples import random_records, write_json
 
 
@@ -125,3 +125,10 @@ def test_a_stored_vocabulary_keeps_its_rules_and_ids_as_it_grows(tmp_path):
 def test_decoding_gives_the_text_back(text):
     tokenizer = Tokenizer(normalise(text))
     assert tokenizer.decode(tokenizer.encode(text)) == text
+
+
+def test_cut_texts_are_counted(caplog):
+    rounds = [{"question": "q " * 20, "answer": "a " * 21, "options": ["a " * 21, "b " * 30]}]
+    corpus = dg.read_dialogs([{"image_id": n, "caption": "c " * (40 + n), "dialog": rounds} for n in (0, 1)])
+    assert (log_cut_texts(corpus), log_cut_texts(corpus, "answer"), log_cut_texts(corpus[:1], "question")) == (2, 3, 1)
+    assert "3 texts were cut: 1 captions" in caplog.text

@@ -3,6 +3,7 @@ import json
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 import dialoggraph as dg
 from tests.samples import random_records, untrained, write_json
@@ -82,3 +83,19 @@ def test_a_faulty_file_exits_with_its_cause(refused, tmp_path, content, cause):
 )
 def test_real_files(real_data, name, key, value):
     assert dg.inspect(real_data / name)[key] == value
+
+
+def test_photos_and_their_folders(tmp_path):
+    with pytest.raises(dg.InputError, match="not a model folder"):
+        dg.inspect(tmp_path)
+    Image.new("RGB", (60, 40)).save(tmp_path / "a.jpg")
+    assert dg.inspect(tmp_path) == {"kind": "photos", "photos": 1}
+    assert dg.inspect(tmp_path / "a.jpg") == {"kind": "photo", "width_over_height": 1.5}
+
+
+def test_escapes_in_a_file_stay_text(cli, tmp_path):
+    with h5py.File(tmp_path / "tokens.h5", "w") as file:
+        file["ques_val"] = file["\x1b[2J\nkind"] = np.ones((2, 2, 5), "u4")
+    printed = cli("inspect", tmp_path / "tokens.h5")
+    assert printed.startswith("kind: preprocessed dialogs\n")
+    assert r"\x1b[2J\nkind: uint32" in printed

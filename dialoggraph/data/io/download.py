@@ -5,8 +5,10 @@ import logging
 import os
 import re
 import shutil
+import time
 import zipfile
 import zlib
+from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -22,11 +24,17 @@ from dialoggraph.errors import InputError
 
 _DROPBOX = "https://www.dropbox.com/s"
 _FEATURES = "https://s3.amazonaws.com/visual-dialog/data/v1.0/2019"
+_COCO = "http://images.cocodataset.org/zips"
+# None of these has been tested. A bare file name has no known address, and needs a mirror.
 LINKS = {
     "visdial-train": f"{_DROPBOX}/ix8keeudqrd8hn8/visdial_1.0_train.zip?dl=1",
     "visdial-val": f"{_DROPBOX}/ibs3a0zhw74zisc/visdial_1.0_val.zip?dl=1",
     "visdial-test": f"{_DROPBOX}/o7mucbre2zm7i5n/visdial_1.0_test.zip?dl=1",
     "visdial-val-dense": f"{_DROPBOX}/3knyk09ko4xekmc/visdial_1.0_val_dense_annotations.json?dl=1",
+    "photos-train2014": f"{_COCO}/train2014.zip",
+    "photos-val2014": f"{_COCO}/val2014.zip",
+    "photos-val": f"{_DROPBOX}/twmtutniktom7tu/VisualDialog_val2018.zip?dl=1",
+    "photos-test": "VisualDialog_test2018.zip",
     **{
         f"{name}-{split}": f"{_FEATURES}/features_{network}_{split}.h5"
         for name, network in (("rcnn", "faster_rcnn_x101"), ("vgg16", "vgg16_fc7"))
@@ -34,14 +42,22 @@ LINKS = {
     },
 }
 ATTEMPTS = 3
+# Seconds to wait for a busy server that names no time, and the most to wait for one that does.
+DEFAULT_WAIT = 1.0
+MAX_WAIT = 600
 CHUNK_BYTES = 1 << 16
-_ELSEWHERE = "Look for a current link at https://visualdialog.org/data and pass it as --mirror."
+_ELSEWHERE = "Look for a current link at https://visualdialog.org/data and pass it as `mirror`."
+_DEAD_FEATURES = "The official feature links are reported dead. If this one is, download the photos and use `extract`."
 
 log = logging.getLogger(__name__)
 
 
 class _Interrupted(Exception):
-    """A failure that the next attempt may not meet."""
+    """A failure that the next attempt may not meet, if it is made ``wait`` seconds later."""
+
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.wait = wait
 
 
 def download(
@@ -53,9 +69,11 @@ def download(
     the same call resumes.
 
     Args:
-        mirror: another URL of the file, or of a folder that has it under its official name.
-        overwrite: fetch the file even if ``out`` has it.
-        timeout: how many seconds the server may stay silent.
+        name: Which file, such as "visdial-val" or "photos-val". Archives are not unpacked.
+        out: The folder, which is made if need be.
+        mirror: Another URL of the file, or of a folder that has it under its official name.
+        overwrite: Whether to fetch the file even if ``out`` has it.
+        timeout: How many seconds the server may stay silent.
     """
     if name not in LINKS:
         raise InputError(f"unknown download {name!r}; choose from {', '.join(LINKS)}")
@@ -63,9 +81,13 @@ def download(
     url = LINKS[name] if mirror is None else _mirror_url(mirror, target)
     if target.exists() and not overwrite:
         if damage := _find_damage(target):
-            raise InputError.at(target, None, f"exists, but {damage}; pass --overwrite to replace it")
+            raise InputError.at(target, None, f"exists, but {damage}; pass `overwrite=True` to replace it")
         log.info("%s is there already", target)
         return target
+    if not urlsplit(url).scheme:
+        raise InputError.at(target.name, None, f"no address is known for it. {_ELSEWHERE}")
+    if mirror is None and target.suffix == ".h5":
+        log.warning(_DEAD_FEATURES)
 
     work = target.with_name(f"{target.name}.unfinished")
     work.mkdir(parents=True, exist_ok=True)
@@ -101,10 +123,15 @@ def _fetch_with_retries(url: str, partial: Path, timeout: float) -> None:
             return
         except (requests.RequestException, _Interrupted) as error:
             cause = _root_cause(error)
+            wait = error.wait if isinstance(error, _Interrupted) else 0
+            if wait > MAX_WAIT:
+                cause_and_wait = f"the server asks for a pause of {wait / 60:.0f} minutes ({cause})"
+                raise InputError.at(url, None, f"{cause_and_wait}. Run the same command after that.") from error
             if not attempts_left:
                 advice = "Run the same command to resume." if partial.exists() else _ELSEWHERE
                 raise InputError.at(url, None, f"failed {ATTEMPTS} times ({cause}). {advice}") from error
-            log.warning("Trying again: %s", cause)
+            log.warning("Trying again%s: %s", f" in {wait:.0f} s" if wait else "", cause)
+            time.sleep(wait)
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -156,9 +183,17 @@ def _fetch(url: str, partial: Path, timeout: float) -> None:
 def _check_status(url: str, response: requests.Response) -> None:
     status = f"HTTP {response.status_code} {response.reason}"
     if response.status_code >= 500 or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
-        raise _Interrupted(status)
+        raise _Interrupted(status, _seconds_in(response.headers.get("Retry-After", "").strip()))
     if not response.ok:
         raise InputError.at(url, None, f"dead link: {status}. {_ELSEWHERE}")
+
+
+def _seconds_in(retry_after: str) -> float:
+    """The header holds either seconds or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return DEFAULT_WAIT if date is None else max(mktime_tz(date) - time.time(), 0)
 
 
 def _extent(response: requests.Response) -> tuple[int, int | None]:
