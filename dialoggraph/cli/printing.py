@@ -72,6 +72,8 @@ def print_evaluation(evaluation: Evaluation, args: argparse.Namespace) -> None:
     bounds = {} if intervals is None else {name: [row.low, row.high] for name, row in intervals.iterrows()}
     if args.json:
         report: dict[str, Any] = dict(evaluation.metrics)
+        if evaluation.protocol:
+            report["protocol"] = evaluation.protocol
         if args.intervals:
             report["intervals"] = bounds
         if args.by:
@@ -86,6 +88,10 @@ def print_evaluation(evaluation: Evaluation, args: argparse.Namespace) -> None:
         show(f"{_LABELS.get(name, name):{width}}  {value if isinstance(value, int) else f'{value:.4f}'}{interval}")
     for note in evaluation.notes:
         show(note)
+    if evaluation.protocol:
+        show("Protocol:")
+        for name, setting in evaluation.protocol.items():
+            show(f"  {name}: {json.dumps(setting, ensure_ascii=False)}")
     if not evaluation.terms:
         show("These dialogs hold no true answers, so there are no metrics.")
     elif args.by:

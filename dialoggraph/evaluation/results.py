@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,12 +39,14 @@ class Evaluation:
         relevance: For each round with dense labels, each option's relevance.
         structure_terms: For each measure of the inferred edges, each ranked round's term.
         inputs: The files and folders that were read, which `write_ranks` never replaces.
+        protocol: How a pretrained model was asked, and which rounds were scored.
     """
 
     submission: Submission
     relevance: dict[int, np.ndarray] = field(default_factory=dict)
     structure_terms: dict[str, np.ndarray] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()
+    protocol: dict[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]

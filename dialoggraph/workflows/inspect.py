@@ -10,7 +10,6 @@ import numpy as np
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import ABSENT, TASKS
 from dialoggraph.data.images.array_files import is_array_file
-from dialoggraph.data.images.feature_files import feature_facts
 from dialoggraph.data.images.image_ids import has_photo_suffix, image_key
 from dialoggraph.data.io.annotations import AntecedentRecord, DenseRecord
 from dialoggraph.data.io.dialog_files import is_json, read_dialogs
@@ -52,6 +51,8 @@ def inspect(path: StrPath, feature_ids: StrPath | None = None) -> Facts:
     if file.suffix == ".safetensors" or file.name in ("config.json", "tokenizer.json"):
         return _model(file.parent)
     if is_array_file(path):
+        from dialoggraph.data.images.feature_files import feature_facts  # here, since it loads torch
+
         return feature_facts(path, feature_ids)
     keys = {} if is_parquet else _top_keys(path)
     for key, (kind, shape) in _RECORD_KINDS.items():

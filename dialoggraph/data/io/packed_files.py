@@ -59,7 +59,8 @@ def unpacked(path: StrPath, suffixes: tuple[str, ...], what: str) -> Iterator[tu
     """
     head = first_bytes(path)
     if head.startswith(HDF5_MAGIC):
-        raise InputError.at(path, None, f"it is an HDF5 feature file, where {what} was expected")
+        cause = f"it is an HDF5 feature file, or preprocessed dialogs, where {what} was expected"
+        raise InputError.at(path, None, cause)
     try:
         if head.startswith(b"PK"):
             with zipfile.ZipFile(path) as archive:
