@@ -87,7 +87,7 @@ class Study:
             return changed | {"init": self.model("qbot"), "answerer": self.model("abot")}
         settings = changed | {"small": self.args.small, "config": self.args.config}
         if settings.get("asks") == "never":  # as many epochs as ReCap's guesser gets
-            recap = resolve(**settings).training
+            recap = resolve(**settings).recipe
             settings["epochs"] = math.ceil(recap.epochs / recap.guess_every)
         return settings
 

@@ -25,8 +25,7 @@ from dialoggraph.data import Tokenizer
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.processes import Processes
-from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
-from dialoggraph.training.objectives.ranking import RankingObjective
+from dialoggraph.training.objective import TrainingData
 from dialoggraph.training.sampler import Share
 from dialoggraph.training.trainer import Trainer
 from dialoggraph.workflows.configuration import resolve
@@ -45,7 +44,7 @@ def write_features(data: Path, path: Path, *files: str) -> None:
 def paper_model(data: Path, device: str) -> dg.Model:
     torch.manual_seed(0)
     tokenizer = Tokenizer.fit(dg.read_dialogs(data / TRAIN_DIALOGS))
-    return dg.Model(resolve("paper").model, tokenizer, ImageInput(WIDTH)).to(device)
+    return dg.Model(resolve("paper").settings, tokenizer, ImageInput(WIDTH)).to(device)
 
 
 def time_step(data: Path, features: Path, way: str, device: str) -> float:
@@ -59,17 +58,16 @@ def time_step(data: Path, features: Path, way: str, device: str) -> float:
             plain.loss(dialogs.tolist()).backward()
             optimizer.step()
     else:
-        settings, hardware = resolve("paper"), Hardware.choose(device, way)
-        objective = RankingObjective(model, corpus, store, settings.training, hardware=hardware)
-        progress = Progress(FORMAT_VERSION, settings.model, settings.training, objective.fingerprint)
-        trainer = Trainer(objective, progress, settings.run, hardware, Processes(), features.parent)
+        plan, hardware = resolve("paper"), Hardware.choose(device, way)
+        objective = model.objective(TrainingData(corpus, dg.ImageSource(store), hardware=hardware), plan.recipe)
+        trainer = Trainer(objective, plan.recipe, plan.run, hardware, Processes(), features.parent)
 
         def step(dialogs: np.ndarray) -> None:
-            trainer.step(iter([objective.make_batch(Share(dialogs, dialogs, 0, progress.step))]))
+            trainer.step(iter([objective.make_batch(Share(dialogs, dialogs, 0, trainer.progress.step))]))
 
     def finished_step(dialogs: np.ndarray) -> None:
         step(dialogs)
-        torch.get_device_module(model.device).synchronize()
+        torch.get_device_module(model.device).synchronize(model.device)
 
     finished_step(np.arange(0, 3 * BATCH, 3))
     return statistics.mean(seconds(finished_step, batch) for batch in np.arange(3 * BATCH).reshape(3, BATCH))

@@ -4,10 +4,9 @@ from torch.utils.data import DataLoader
 
 import dialoggraph as dg
 from dialoggraph.data import Tokenizer, make_scenes
-from dialoggraph.models.settings import ModelSettings
 
 corpus = dg.build_candidates(scene.dialog for scene in make_scenes(20))
-model = dg.Model(ModelSettings(word_size=16, hidden_size=32), Tokenizer.fit(corpus)).eval()
+model = dg.Model(dg.Model.Settings(word_size=16, hidden_size=32), Tokenizer.fit(corpus)).eval()
 
 rounds = model.dataset(corpus)
 print("round 3:", rounds[2])

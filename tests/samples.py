@@ -8,8 +8,8 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.data import Tokenizer
-from dialoggraph.models.loading import build
 from dialoggraph.models.settings import ImageInput
+from dialoggraph.training.objective import TrainingData
 from dialoggraph.workflows.configuration import resolve
 
 TINY = {"small": True, "word_size": 8, "hidden_size": 12, "batch_size": 8, "epochs": 2, "min_count": 1}
@@ -56,8 +56,12 @@ def random_features(records, seed=0):
 
 def untrained(preset="paper", images=True, tokenizer=None, **settings):
     torch.manual_seed(0)
-    chosen = resolve(preset, **{"word_size": 8, "hidden_size": 12} | settings).model
-    return build(chosen, tokenizer or Tokenizer(WORDS[:-1]), ImageInput(WIDTH) if images else None).eval()
+    plan = resolve(preset, **{"word_size": 8, "hidden_size": 12} | settings)
+    return plan.family(plan.settings, tokenizer or Tokenizer(WORDS[:-1]), ImageInput(WIDTH) if images else None).eval()
+
+
+def objective_of(model, corpus, features=None, dense=None, **recipe):
+    return model.objective(TrainingData(corpus, dg.ImageSource.of(features), dense), model.Recipe(**recipe))
 
 
 def whole_batch(model, corpus, features):

@@ -5,7 +5,7 @@ import yaml
 
 from benchmarks import dense, guesswhich, tables
 from benchmarks.everything import __main__ as everything
-from dialoggraph.training import presets
+from dialoggraph.workflows import configuration
 from tests.samples import TINY, write_json
 
 
@@ -38,7 +38,7 @@ def test_cross_validation_trains_on_the_other_folds_only(scenes, trained, tmp_pa
 
 @pytest.mark.slow
 def test_the_guesswhich_tables_and_figures_are_made(scenes, tiny_bert, tmp_path, capsys, monkeypatch):
-    monkeypatch.setitem(presets.GAME, "epochs", 1)
+    monkeypatch.setitem(configuration.GAME, "epochs", 1)
     config = tmp_path / "tiny.yaml"
     config.write_text(yaml.safe_dump({name: TINY[name] for name in TINY if name != "small"} | {"epochs": 1}))
     captions = write_json(tmp_path / "vague.json", dict.fromkeys(range(50), "shapes"))

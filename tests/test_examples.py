@@ -1,8 +1,10 @@
 """Each file of examples/ is run by the test whose name starts with its own."""
 
 import io
+import json
 import runpy
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -113,3 +115,39 @@ def test_chat_answers_each_line_and_remembers_it(run, scenes, trained, tmp_path,
     names = run("chat")
     assert [node.label for node in names["result"].structure.nodes] == ["C", "QA1", "Q2"]
     assert capsys.readouterr().out.splitlines()[-1].startswith(names["result"].best)
+
+
+def assert_reloads_in_a_new_process(example, names, tmp_path):
+    dialogs = tmp_path / "held_out.json"
+    dg.write_dialogs(names["dialogs"][160:], dialogs)
+    command = ["--plugin", EXAMPLES / f"{example}.py", "evaluate", tmp_path, "--dialogs", dialogs, "--json"]
+    printed = subprocess.run([sys.executable, "-m", "dialoggraph", *command], capture_output=True, check=True).stdout
+    assert json.loads(printed)["mrr"] == pytest.approx(names["result"]["mrr"], abs=1e-3)
+    assert names["result"]["mrr"] > 0.4
+
+
+def test_own_link_is_trained_and_loaded_again(run, tmp_path):
+    assert_reloads_in_a_new_process("own_link", run("own_link"), tmp_path)
+    assert type(dg.load(tmp_path).reasoner.conv.link).__name__ == "Cosine"
+
+
+def test_own_reasoner_is_trained_drawn_and_loaded_again(run, tmp_path):
+    assert_reloads_in_a_new_process("own_reasoner", run("own_reasoner"), tmp_path)
+    assert (tmp_path / "structure.png").exists()
+
+
+def test_own_model_is_trained_by_its_own_loss_and_loaded_again(run, tmp_path):
+    assert_reloads_in_a_new_process("own_model", run("own_model"), tmp_path)
+    assert "margin_loss" in (tmp_path / "metrics.csv").read_text()
+    assert (dg.load(tmp_path).settings.size, dg.load(tmp_path).recipe.margin_weight) == (24, 0.2)
+
+
+def test_own_task_learns_on_the_trainer(run):
+    losses = run("own_task")["history"].loss
+    assert losses.iloc[-1] < 0.25 * losses.iloc[0]
+
+
+def test_plain_loop_learns_in_under_twenty_lines(run):
+    names = run("plain_loop")
+    assert dg.evaluate(names["model"], names["corpus"])["mrr"] > 0.4
+    assert len((EXAMPLES / "plain_loop.py").read_text().splitlines()) < 20

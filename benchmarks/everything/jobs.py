@@ -11,7 +11,6 @@ import dialoggraph as dg
 from benchmarks.everything import limits
 from benchmarks.everything.inputs import Shape
 from benchmarks.measuring import seconds
-from dialoggraph.training.presets import GUESS_PRESETS, PRESETS
 
 BACKBONE = "timm/resnet18.a1_in1k"
 DATA = "--dialogs dialogs.json --features features.h5"
@@ -136,7 +135,11 @@ def all_jobs(shape: Shape, device: str) -> Iterator[Job]:
         "candidates --dialogs bare.json --out built.json",
         lambda: limits.json_round_trip("built.json", write=True),
     )
-    for task, presets in (("answer", PRESETS), ("question", ["plus"]), ("guess", GUESS_PRESETS)):
+    for task, presets in (
+        ("answer", [*dg.Model.presets, "abot"]),
+        ("question", ["plus"]),
+        ("guess", ["plus", "pretrained", "recap", "qbot"]),
+    ):
         for preset in presets:
             yield from _model_jobs(task, preset, device)
     yield _reinforce(device)

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL", help="a model folder; several make an ensemble")
     options.add_dialogs(parser)
     options.add_features(parser)
+    options.add_images(parser, help="a folder with the photos, for a model that reads photos")
     options.add_dense(parser)
     parser.add_argument("--antecedents", metavar="F", help="pronoun labels to hold the edges against")
     parser.add_argument("--faithfulness", action="store_true", help="remove the heaviest edge, and a random one")
@@ -25,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    options.check_output(args.ranks, args.dialogs, args.features, args.feature_ids, args.dense, args.antecedents)
-    options.check_analysis(args.analysis, args.overwrite, args.dialogs, args.feature_ids)
+    inputs = args.models, args.dialogs, args.features, args.feature_ids, args.images, args.dense, args.antecedents
+    options.check_ranks(args.ranks, args.overwrite, *inputs)
+    options.check_analysis(args.analysis, args.overwrite, *inputs)
     model = dg.load(args.models if len(args.models) > 1 else args.models[0], device="cpu")
     if model.task == "guess" and (args.ranks or args.by):
         raise InputError("--ranks and --by are for models that rank texts; a guesser's ranks go to --analysis")
@@ -36,6 +38,7 @@ def run(args: argparse.Namespace) -> None:
         model,
         options.dialogs(args.dialogs, args.slice),
         options.features(args.features, args.feature_ids),
+        images=args.images,
         dense=args.dense,
         antecedents=args.antecedents,
         faithfulness=args.faithfulness,
@@ -46,11 +49,11 @@ def run(args: argparse.Namespace) -> None:
     )
     if not options.is_main_process():
         return
-    if model.task == "guess":
+    if isinstance(evaluation, dg.Games):
         if args.analysis:
             dg.write_analysis(evaluation, args.analysis, overwrite=args.overwrite)
         print_games(evaluation, args)
     else:
         if args.ranks:
-            evaluation.write_ranks(args.ranks)
+            evaluation.write_ranks(args.ranks, overwrite=args.overwrite)
         print_evaluation(evaluation, args)

@@ -1,6 +1,7 @@
 """Train a model that ranks answers, next questions or images."""
 
 import argparse
+import logging
 
 import dialoggraph as dg
 from dialoggraph.cli import options
@@ -22,7 +23,9 @@ _NUMBERS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_dialogs(parser)
     options.add_features(parser)
+    options.add_images(parser, help="a folder with the photos, for a model that reads photos")
     options.add_validation(parser)
+    parser.add_argument("--val-images", metavar="DIR", help="their photos (default: --images)")
     parser.add_argument("--out", required=True, metavar="DIR", help="the model folder to write")
     parser.add_argument(
         "--task",
@@ -32,12 +35,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset",
         metavar="NAME",
-        help="plus (default), pretrained, paper, lf, lf-att, hre, hrea, mn, mn-att, abot; "
-        "to guess: plus (default), pretrained, recap, qbot",
+        help="plus by default; `dialoggraph presets` lists the others",
     )
     parser.add_argument("--small", action="store_true", help="a size and a schedule for a CPU")
     parser.add_argument("--config", metavar="YAML", help="settings, which override the preset; flags override both")
     parser.add_argument("--graph", choices=("learned", "constant"), help="constant gives all edges equal weights")
+    parser.add_argument(
+        "--link", metavar="NAME", help="what weighs the edges: dot, cued or one that a plugin registers"
+    )
+    parser.add_argument("--reasoner", metavar="NAME", help="em, a baseline's, or one that a plugin registers")
+    parser.add_argument("--word-vectors", metavar="F", help="a GloVe text file to start the word embeddings from")
+    parser.add_argument("--freeze-words", action="store_true", default=None, help="do not train the word embeddings")
     for name, (kind, meaning) in _NUMBERS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
     parser.add_argument("--init", metavar="MODEL", help="fine-tune this model")
@@ -49,15 +57,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_hardware(parser)
 
 
+_SETTINGS = ("task", "graph", "link", "reasoner", "freeze_words", "tensorboard", *_NUMBERS)
+_PATHS = ("images", "val_images", "config", "init", "word_vectors", "answerer", "dense")
+_CHOICES = ("preset", "small", "resume", "overwrite", "device", "precision")
+
+
 def run(args: argparse.Namespace) -> None:
-    given = {name: getattr(args, name) for name in ("task", "graph", "tensorboard", *_NUMBERS)}
-    passed_on = ("preset", "small", "config", "init", "answerer", "dense", "resume", "overwrite", "device", "precision")
-    dg.train(
-        options.dialogs(args.dialogs, args.slice),
-        args.out,
-        features=options.features(args.features, args.feature_ids),
-        val_dialogs=None if args.val_dialogs is None else options.dialogs(args.val_dialogs, args.val_slice),
-        val_features=options.features(args.val_features, args.feature_ids),
-        **{name: getattr(args, name) for name in passed_on},
-        **{name: value for name, value in given.items() if value is not None},
-    )
+    given = {name: getattr(args, name) for name in (*_SETTINGS, *_PATHS, *_CHOICES)}
+    try:
+        dg.train(
+            options.dialogs(args.dialogs, args.slice),
+            args.out,
+            features=options.features(args.features, args.feature_ids),
+            val_dialogs=None if args.val_dialogs is None else options.dialogs(args.val_dialogs, args.val_slice),
+            val_features=options.features(args.val_features, args.feature_ids),
+            **{name: value for name, value in given.items() if value is not None},
+        )
+    except KeyboardInterrupt:
+        logging.getLogger(__name__).warning("To go on, repeat the command with --resume and without --overwrite")
+        raise

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from dialoggraph.data.corpus import ABSENT, Corpus
+from dialoggraph.data.corpus import ABSENT
 from dialoggraph.data.images.features import Features, ImageTable
-from dialoggraph.data.ragged import Ragged
-from dialoggraph.data.text.passages import Passages
 from dialoggraph.data.text.text_table import TextTable
-from dialoggraph.data.text.tokenizer import Tokenizer
+from dialoggraph.data.text.tokenized import TokenizedCorpus
 
 
 class RoundBatch(NamedTuple):
@@ -39,45 +38,62 @@ class RoundBatch(NamedTuple):
     candidate_row: Tensor
     most_nodes: int
 
-    def to(self, device: torch.device) -> RoundBatch:
+    @property
+    def text_row(self) -> Tensor:
+        """``[N]``: each node's row in ``texts``."""
+        return self.views[0, self.node_view]
+
+    @property
+    def query_row(self) -> Tensor:
+        """``[B]``: the row of each round's query in ``texts``."""
+        return self.text_row[self.graphs.ptr[1:] - 1]
+
+    @property
+    def image_row(self) -> Tensor:
+        """``[B]``: each round's row in ``images``."""
+        return self.views[1, self.node_view[self.graphs.ptr[:-1]]]
+
+    def to(self, device: torch.device | str) -> RoundBatch:
         return moved(self, device)
 
 
-def moved(value: Any, device: torch.device) -> Any:
-    """Tensors, graphs and named tuples of them on ``device``."""
+def moved(value: Any, device: torch.device | str) -> Any:
+    """Tensors, graphs, and tuples, lists and dicts of them on ``device``."""
     if isinstance(value, Tensor):
         return value.to(device, non_blocking=True)
     if isinstance(value, Data):
         return copy(value).to(device, non_blocking=True)
-    return type(value)(*(moved(part, device) for part in value)) if hasattr(value, "_fields") else value
+    if isinstance(value, dict):
+        return {key: moved(part, device) for key, part in value.items()} if _holds_tensors(value.values()) else value
+    if hasattr(value, "_fields"):
+        return type(value)(*(moved(part, device) for part in value))
+    if isinstance(value, tuple | list) and _holds_tensors(value):
+        return type(value)(moved(part, device) for part in value)
+    return value
 
 
-class SentenceVectors(NamedTuple):
-    """A frozen encoder's ``vectors``, and each passage's ``row`` in them."""
-
-    vectors: np.ndarray
-    row: np.ndarray
+def _holds_tensors(parts: Iterable[Any]) -> bool:
+    return any(isinstance(part, Tensor | Data) for part in parts)
 
 
-class Collator:
-    """The ``collate_fn`` for torch's DataLoader over a `RoundDataset`. It also takes a ready Batch.
+@dataclass(eq=False)
+class Collator(TokenizedCorpus):
+    """Turns round graphs into a `RoundBatch`. Get one from ``model.collator(corpus, features)``.
 
-    With ``spelled``, tables carry their words for a pretrained encoder, which may know those that the
-    tokenizer does not. Setting ``sentence_vectors`` spares that encoder its work, and ``wide``
-    lays the texts out for a GPU.
+    Give it to torch's DataLoader as ``collate_fn``, or call it on a batch from PyG's.
+
+    Args:
+        corpus: The dialogs that the rounds are from.
+        tokenizer: The model's vocabulary.
+        features: The features of the dialogs' images, or None for a text-only model.
     """
 
-    def __init__(
-        self, corpus: Corpus, tokenizer: Tokenizer, features: Features | None = None, spelled: bool = False
-    ) -> None:
-        if features is not None:
-            features.check_covers(corpus)
-        self.corpus, self.features = corpus, features
-        lexicon = list(corpus.texts.lexicon)
-        self._token_of_word = tokenizer.distinct_ids(lexicon) if spelled else tokenizer.ids(lexicon)
-        self.spelling = dict(zip(self._token_of_word.tolist(), lexicon, strict=True)) if spelled else None
-        self.sentence_vectors: SentenceVectors | None = None
-        self.wide = False
+    features: Features | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features is not None:
+            self.features.check_covers(self.corpus)
 
     def __call__(self, rounds: Sequence[Data] | Batch) -> RoundBatch:
         graphs = rounds if isinstance(rounds, Batch) else Batch.from_data_list(list(rounds))
@@ -96,28 +112,9 @@ class Collator:
         seen, nodes, options = map(torch.from_numpy, (pairs, node_view, candidate_row))
         return RoundBatch(graphs, texts, images, seen, nodes, options, int(graphs.ptr.diff().max()))
 
-    def tokens(self, passages: np.ndarray) -> Ragged:
-        words = Passages(self.corpus).words(passages)
-        return Ragged(self._token_of_word[words.values], words.ptr)
-
-    def text_table(self, passages: np.ndarray) -> tuple[TextTable, np.ndarray]:
-        """The table of the distinct texts among ``passages``, and each passage's row in it."""
-        distinct, position = np.unique(passages, return_inverse=True)
-        table, row = TextTable.of(self.tokens(distinct), self.spelling, self.wide)
-        if (known := self.sentence_vectors) is not None:
-            one_of_each = distinct[np.unique(row, return_index=True)[1]]
-            table = table._replace(sentence_vectors=torch.from_numpy(known.vectors[known.row[one_of_each]]))
-        return table, row[position]
-
-    def image_vectors(self, dialogs: np.ndarray) -> Tensor:
-        """``[dialogs, C]``, at unit length; without features C is 0."""
-        if self.features is None:
-            return torch.empty(len(dialogs), 0)
-        return self.features.vectors([self.corpus.image_keys[dialog] for dialog in dialogs])
-
     def _image_table(self, dialogs: np.ndarray) -> tuple[ImageTable | None, np.ndarray]:
         if self.features is None:
             return None, np.zeros_like(dialogs)
         distinct, position = np.unique(dialogs, return_inverse=True)
-        keys, row = np.unique([self.corpus.image_keys[dialog] for dialog in distinct], return_inverse=True)
+        keys, row = np.unique([self.corpus.image_ids[dialog] for dialog in distinct], return_inverse=True)
         return self.features.read(keys.tolist()), row[position]

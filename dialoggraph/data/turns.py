@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dialoggraph.data.collate import Collator
 from dialoggraph.data.corpus import ABSENT
 from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.text.tokenized import TokenizedCorpus
 from dialoggraph.data.text.tokenizer import PAD
 
 
@@ -30,9 +30,9 @@ class Turns(NamedTuple):
     caption_vectors: Tensor | None = None
 
     @classmethod
-    def of(cls, collator: Collator, dialogs: np.ndarray, rounds: int | None = None) -> Turns:
+    def of(cls, tokenized: TokenizedCorpus, dialogs: np.ndarray, rounds: int | None = None) -> Turns:
         """The dialogs' first ``rounds`` rounds, or all."""
-        corpus = collator.corpus
+        corpus = tokenized.corpus
         lengths = np.diff(corpus.round_ptr)[dialogs]
         place = np.arange(lengths.max() if rounds is None else rounds)
         real = place < lengths[:, None]
@@ -40,14 +40,14 @@ class Turns(NamedTuple):
 
         def said(texts: np.ndarray) -> Tensor:
             known = real & (texts[row] != ABSENT)
-            words = collator.tokens(texts[row][known]).padded(PAD, 1)
+            words = tokenized.tokens(texts[row][known]).padded(PAD, 1)
             tokens = np.full((*known.shape, words.shape[1]), PAD)
             tokens[known] = words
             return torch.from_numpy(tokens)
 
-        captions, known = Passages(corpus).caption(dialogs), collator.sentence_vectors
+        captions, known = Passages(corpus).caption(dialogs), tokenized.sentence_vectors
         return cls(
-            torch.from_numpy(collator.tokens(captions).padded(PAD)),
+            torch.from_numpy(tokenized.tokens(captions).padded(PAD)),
             said(corpus.question),
             said(corpus.answer),
             None if known is None else torch.from_numpy(known.vectors[known.row[captions]]),

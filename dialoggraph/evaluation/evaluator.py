@@ -1,31 +1,32 @@
 """The one evaluator, for every model and task."""
 
-import logging
+from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.corpus import Corpus, Task
-from dialoggraph.data.images.feature_files import FeatureSource, open_features
-from dialoggraph.data.images.features import Features
+from dialoggraph.data.images.feature_files import FeatureSource
+from dialoggraph.data.images.photos import PhotoSource
 from dialoggraph.data.io.annotations import read_antecedents, read_dense
 from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.antecedents import antecedent_terms
 from dialoggraph.evaluation.faithfulness import faithfulness_terms
-from dialoggraph.evaluation.guessing import guess_all, with_shuffled_answers
-from dialoggraph.evaluation.metrics import ranks_of
+from dialoggraph.evaluation.games import Games
+from dialoggraph.evaluation.guessing import evaluate_guesses
 from dialoggraph.evaluation.results import Evaluation
 from dialoggraph.evaluation.submissions import Submission, ready_to_rank
 from dialoggraph.hardware import Hardware, Precision
-from dialoggraph.models.guesser import Guesser
 from dialoggraph.models.loading import ModelSource, as_model
-from dialoggraph.models.ranker import Ranker, Scored
+from dialoggraph.models.outputs import Scored
+from dialoggraph.models.ranker import Ranker
+from dialoggraph.outputs import paths_of
 from dialoggraph.processes import Processes
-
-log = logging.getLogger(__name__)
+from dialoggraph.vision.source import ImageSource
 
 
 def evaluate(
@@ -33,6 +34,7 @@ def evaluate(
     dialogs: DialogSource,
     features: FeatureSource | None = None,
     *,
+    images: PhotoSource | None = None,
     dense: StrPath | None = None,
     antecedents: StrPath | None = None,
     faithfulness: bool = False,
@@ -41,42 +43,63 @@ def evaluate(
     task: Task | None = None,
     device: str = "auto",
     precision: Precision = "auto",
-) -> Any:
-    """Rank every round's candidates, building those that are missing, for an `Evaluation`.
-
-    A guesser ranks the dialogs' images instead, after every round, and the result is `Games`.
-
-    Args:
-        model: a model, its folder, a list of either (an ensemble), or a function
-            ``(dialog, question, candidates) -> scores``.
-        dense: relevance annotations, for NDCG.
-        antecedents: pronoun labels, for antecedent accuracy.
-        faithfulness: also measure what removing the heaviest edge does, against removing a random one.
-        shuffle_answers: for a guesser, the control: each answer moves to the same round of another dialog.
-        whole_pool: for a guesser, rank all images that have features.
-        task: what a function ranks; "answer" by default. A model knows its own.
+) -> Evaluation | Games:
+    """Rank every round's candidates, building those that are missing. A guesser ranks the dialogs' images instead.
 
     Under ``torchrun`` every process must call this, and each gets the whole result.
+
+    Args:
+        model: A model, its folder or name, a list of those for an ensemble, or a function
+            ``(dialog, question, candidates) -> scores``.
+        dialogs: A file of dialogs, or whatever else `read_dialogs` takes.
+        features: The images' features.
+        images: A folder with the photos, for a model that reads photos or knows how to extract its features.
+        dense: Relevance annotations, for NDCG.
+        antecedents: Pronoun labels, for antecedent accuracy.
+        faithfulness: Whether to measure what removing the heaviest edge does, against removing a random one.
+        shuffle_answers: A guesser's control, in which each answer moves to the same round of another dialog.
+        whole_pool: Whether a guesser ranks all images that have features, and not only the dialogs' own.
+        task: What a function ranks; "answer" by default. A model knows its own.
+        device: "auto" for a GPU if there is one, "cpu", "cuda" or "cuda:N".
+        precision: "auto" for bf16 where the hardware has it, "fp32" or "bf16".
+
+    Returns:
+        An `Evaluation`, or `Games` for the task "guess".
     """
-    hardware, ranker = Hardware.choose(device, precision), as_model(model, task)
-    store = None if features is None else open_features(features)
-    if isinstance(ranker, Guesser):
-        if dense is not None or antecedents is not None or faithfulness:
-            raise InputError("--dense, --antecedents and --faithfulness are for models that rank texts, not images")
-        corpus = read_dialogs(dialogs, bare=True)
-        pool = ranker.pool_for(corpus, store, whole_pool)
-        return guess_all(ranker, with_shuffled_answers(corpus) if shuffle_answers else corpus, pool, hardware)
-    if shuffle_answers or whole_pool:
-        raise InputError("--shuffle-answers and --whole-pool are for models that guess images")
-    if store is not None and ranker.image_input is None:
-        log.info("The model is text-only, so %s is not used", store.source)
-    corpus = read_dialogs(dialogs)
+    hardware = Hardware.choose(device, precision)
+    opened = as_model(model, task)
+    run = _OF_TASK[opened.task]
+    options = {
+        "dense": dense,
+        "antecedents": antecedents,
+        "faithfulness": faithfulness,
+        "shuffle_answers": shuffle_answers,
+        "whole_pool": whole_pool,
+    }
+    given = {name: value for name, value in options.items() if value}
+    for name in given.keys() - signature(run).parameters.keys():
+        raise InputError(f"`{name}` does not apply to a model for the {opened.task} task")
+    corpus = read_dialogs(dialogs, bare=opened.task == "guess")
+    source = ImageSource.of(features, images)
+    opened.log_unread(corpus, source)
+    return run(opened, corpus, source, hardware, **given)
+
+
+def evaluate_texts(
+    ranker: Ranker,
+    corpus: Corpus,
+    images: ImageSource,
+    hardware: Hardware,
+    dense: StrPath | None = None,
+    antecedents: StrPath | None = None,
+    faithfulness: bool = False,
+) -> Evaluation:
     relevance = {} if dense is None else read_dense(dense, corpus, ranker.task)
     corpus, built = ready_to_rank(corpus, ranker.task)
     labels = None if antecedents is None else read_antecedents(antecedents, corpus)
 
     rounds = corpus.ranked_rounds(ranker.task)
-    score = partial(_score_everywhere, ranker, corpus, store, hardware)
+    score = partial(_score_everywhere, ranker, corpus, images, hardware)
     scored = score(rounds)
     scores, weights = scored.scores, scored.weights
     for value in np.flatnonzero(np.isnan(scores.values))[:1]:
@@ -86,13 +109,21 @@ def evaluate(
     structure_terms = {} if labels is None else antecedent_terms(corpus, rounds, weights, labels)
     if faithfulness:
         structure_terms |= faithfulness_terms(corpus, rounds, scored, score)
-    return Evaluation(Submission(corpus, ranker.task, ranks_of(scores), built), relevance, structure_terms)
+    submission = Submission.of_scores(corpus, ranker.task, scores, built, relevance)
+    return Evaluation(submission, relevance, structure_terms, inputs=paths_of(ranker, images, dense, antecedents))
+
+
+_OF_TASK: dict[str, Callable[..., Any]] = {
+    "answer": evaluate_texts,
+    "question": evaluate_texts,
+    "guess": evaluate_guesses,
+}
 
 
 def _score_everywhere(
     ranker: Ranker,
     corpus: Corpus,
-    features: Features | None,
+    images: ImageSource,
     hardware: Hardware,
     rounds: np.ndarray,
     cut: np.ndarray | None = None,
@@ -101,8 +132,9 @@ def _score_everywhere(
     processes = Processes.join(hardware.device)
     # In the order of their images, since a round's last bits depend on the batch that it is in.
     order = corpus.order_of(rounds)
-    share, own = np.array_split(order, processes.count)[processes.rank], None
+    share = np.array_split(order, processes.count)[processes.rank]
+    own = None
     if len(share):
-        own = ranker.score_rounds(corpus, rounds[share], features, hardware, cut=None if cut is None else cut[share])
+        own = ranker.score_rounds(corpus, rounds[share], images, hardware, cut=None if cut is None else cut[share])
     joined = Scored.join([part for part in processes.gather(own) if part is not None])
     return Scored(*(rows.take(np.argsort(order)) for rows in joined))

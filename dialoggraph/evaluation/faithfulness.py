@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.models.ranker import Scored
+from dialoggraph.models.outputs import Scored
 
 
 def faithfulness_terms(

@@ -11,16 +11,29 @@ from dialoggraph.evaluation.games import Games
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.guesser import Guesser
 from dialoggraph.nn.retrieval import ranks_in_pool
+from dialoggraph.vision.source import ImageSource
 
 GUESSES_AT_ONCE = 16384
+
+
+def evaluate_guesses(
+    model: Guesser,
+    corpus: Corpus,
+    images: ImageSource,
+    hardware: Hardware,
+    shuffle_answers: bool = False,
+    whole_pool: bool = False,
+) -> Games:
+    pool = model.pool_for(corpus, images, whole_pool)
+    return guess_all(model, with_shuffled_answers(corpus) if shuffle_answers else corpus, pool, hardware)
 
 
 def guess_all(model: Guesser, corpus: Corpus, pool: Pool, hardware: Hardware | None = None) -> Games:
     order, targets, parts = corpus.by_image, pool.rows_of(corpus), []
     with model.evaluating(hardware) as hardware:
-        collator = model.collator(corpus, order, hardware)
+        tokenized = model.tokenize(corpus, order, hardware)
         for dialogs in in_runs(order, corpus.answered[order] + 1, GUESSES_AT_ONCE):
-            parts.append(ranks_in_pool(model.guesses(collator, dialogs), targets[corpus.stages_of(dialogs)[0]], pool))
+            parts.append(ranks_in_pool(model.guesses(tokenized, dialogs), targets[corpus.stages_of(dialogs)[0]], pool))
     first = pointers(corpus.answered[order] + 1)[np.argsort(order)]
     known = np.minimum(np.arange(corpus.answered.max() + 1), corpus.answered[:, None])
     return Games(corpus, pool, np.concatenate(parts)[first[:, None] + known])

@@ -5,21 +5,33 @@ from dataclasses import replace
 from typing import Any
 
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.models.ranker import Prediction, Ranker
+from dialoggraph.models.outputs import Prediction
+from dialoggraph.models.ranker import Ranker
+from dialoggraph.vision.source import ImageSource
 
 
 class Conversation:
-    """What `Model.converse` returns. Its scores are those that the model gives `dialog` from scratch."""
+    """A live dialog, as `Ranker.converse` starts it. Its scores are those that the model gives `dialog` from scratch.
 
-    def __init__(self, ranker: Ranker, caption: str, candidates: Sequence[str] | None, image: Any = None) -> None:
-        self.dialog, self.candidates = Dialog(caption), candidates
-        self._ranker, self._image = ranker, ranker.features_of(image)
+    Args:
+        ranker: The model.
+        dialog: What has been said so far.
+        candidates: The texts to rank in every round, unless a call brings its own.
+        image: As for `Ranker.answer`.
+    """
+
+    def __init__(self, ranker: Ranker, dialog: Dialog, candidates: Sequence[str] | None, image: Any = None) -> None:
+        self.dialog = dialog
+        self.candidates = candidates
+        self._ranker = ranker
+        self._image, _ = ImageSource.of_image(image, dialog.image_id)
 
     def answer(self, question: str, candidates: Sequence[str] | None = None) -> Prediction:
         """Rank answers, by default the conversation's own candidates. The dialog stays as it is."""
         return self._ranker.answer(self.dialog, question, self._or_own(candidates), self._image)
 
     def next_question(self, candidates: Sequence[str] | None = None) -> Prediction:
+        """Rank next questions. The dialog stays as it is."""
         return self._ranker.next_question(self.dialog, self._or_own(candidates), self._image)
 
     def add(self, question: str, answer: str) -> None:

@@ -1,26 +1,29 @@
 """Which models can take a seat in a game."""
 
-from dialoggraph.atomic import StrPath
+import os
+from typing import TYPE_CHECKING, Any
+
 from dialoggraph.errors import InputError
-from dialoggraph.models.bots.answerer import Answerer
-from dialoggraph.models.bots.questioner import Questioner
-from dialoggraph.models.loading import AnyModel, as_model
+from dialoggraph.models.loading import ModelSource, as_model
+
+if TYPE_CHECKING:
+    from dialoggraph.models.bots.answerer import Answerer
+    from dialoggraph.models.bots.questioner import Questioner
 
 
-def as_questioner(source: AnyModel | StrPath) -> Questioner:
+def as_questioner(source: ModelSource) -> "Questioner":
+    return _player(source, "questioner", "guess", "question", '`preset="recap"` or qbot')
+
+
+def as_answerer(source: ModelSource) -> "Answerer":
+    return _player(source, "answerer", "answer", "answer", '`preset="abot"`')
+
+
+def _player(source: ModelSource, role: str, task: str, writes: str, presets: str) -> Any:
     model = as_model(source)
-    if not isinstance(model, Questioner) or model.decoder is None:
-        raise _unfit(source, "questioner", "--task guess --preset recap, or qbot")
+    if (model.task, getattr(model, "generates", None)) != (task, writes):
+        name = source if isinstance(source, str | os.PathLike) else f"the model {model.name}"
+        raise InputError.at(
+            name, None, f"it cannot be the {role}, who has to write its own texts: train one with {presets}"
+        )
     return model
-
-
-def as_answerer(source: AnyModel | StrPath) -> Answerer:
-    model = as_model(source)
-    if not isinstance(model, Answerer) or model.task != "answer":
-        raise _unfit(source, "answerer", "--task answer --preset abot")
-    return model
-
-
-def _unfit(source: AnyModel | StrPath, role: str, flags: str) -> InputError:
-    name = f"the {type(source).__name__}" if isinstance(source, AnyModel) else source
-    return InputError.at(name, None, f"it cannot be the {role}, who has to write its own texts: train one with {flags}")

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from msgspec import Meta
 from torch import Tensor
 
-from dialoggraph.data.collate import Collator
-from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.images.features import Features
+from dialoggraph.data.text.tokenized import TokenizedCorpus
 from dialoggraph.data.text.tokenizer import PAD
 from dialoggraph.data.turns import Turns, widened
 from dialoggraph.game.bot_states import ROUNDS, AnswererState, QuestionerState, translation
@@ -20,13 +19,19 @@ from dialoggraph.models.bots.answerer import Answerer
 from dialoggraph.models.bots.questioner import Questioner
 from dialoggraph.models.folder import ANSWERER
 from dialoggraph.nn.generation.search import Search
-from dialoggraph.training.objective import fingerprint
+from dialoggraph.training.objective import TrainingData, fingerprint
 from dialoggraph.training.objectives.retrieval_losses import GuesserObjective, squared_error
-from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.recipes import Weight, WordRecipe
 from dialoggraph.training.sampler import Share
 
 # Sets the games' random numbers apart from those of dropout, whose key in this place is a process's rank.
 _SAMPLING = -1
+
+
+class GameRecipe(WordRecipe, frozen=True):
+    guess_weight: Weight = 1000.0
+    human_rounds: Annotated[int, Meta(ge=0)] = 9
+    policy_weight: Weight = 1.0
 
 
 class GameBatch(NamedTuple):
@@ -65,13 +70,13 @@ class Rollout(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _GameBatches:
-    collators: tuple[Collator, Collator]
+    tokenized: tuple[TokenizedCorpus, TokenizedCorpus]
     images: Tensor
     targets: Tensor
 
     def __call__(self, share: Share) -> GameBatch:
-        questioner, answerer = (Turns.of(collator, share.whole, ROUNDS) for collator in self.collators)
-        own = torch.from_numpy(np.flatnonzero(np.isin(share.whole, share.dialogs)))
+        questioner, answerer = (Turns.of(texts, share.whole, ROUNDS) for texts in self.tokenized)
+        own = torch.from_numpy(np.flatnonzero(np.isin(share.whole, share.examples)))
         images = self.images[self.targets[share.whole]]
         return GameBatch(questioner, answerer, images, own, derived_seed(share.seed, share.step, _SAMPLING))
 
@@ -89,37 +94,28 @@ class GameObjective(GuesserObjective):
 
     guesser: Questioner
 
-    def __init__(
-        self,
-        questioner: Questioner,
-        answerer: Answerer,
-        corpus: Corpus,
-        features: Features | None,
-        settings: TrainingSettings,
-        hardware: Hardware | None = None,
-    ) -> None:
-        answerer.checked_features(features, corpus.source)
-        super().__init__(questioner, corpus, features, hardware, fresh=False)
+    def __init__(self, questioner: Questioner, answerer: Answerer, data: TrainingData, recipe: GameRecipe) -> None:
+        answerer.checked_features(data.images, data.corpus.source)
+        super().__init__(questioner, data, recipe)
         self.answerer = answerer
-        self._settings = settings
+        self.cost = None  # every game has the same number of rounds
+        self.rate_factors |= answerer.rate_factors(recipe)
+        self.loss_weights = {
+            "guess_loss": recipe.guess_weight,
+            "question_loss": 0.2,
+            "answer_loss": 0.2,
+            "policy_loss": recipe.policy_weight,
+        }
+        self.fingerprint = fingerprint(data.corpus, questioner, " ".join(answerer.tokenizer.words).encode())
+        self._human_rounds = recipe.human_rounds
         self._last_rollout: dict[int, Rollout] = {}
-        self.fingerprint = fingerprint(corpus, questioner.image_input, " ".join(answerer.tokenizer.words).encode())
-        collators = self._collator, Collator(corpus, answerer.tokenizer)
-        self.make_batch = _GameBatches(collators, self._images, torch.from_numpy(self._targets))
+        tokenized = self._tokenized, TokenizedCorpus(data.corpus, answerer.tokenizer)
+        self.make_batch = _GameBatches(tokenized, self._images, torch.from_numpy(self._targets))
         self._q_to_a = translation(questioner.tokenizer, answerer.tokenizer, torch.device("cpu"))
         self._a_to_q = translation(answerer.tokenizer, questioner.tokenizer, torch.device("cpu"))
 
-    @property
-    def loss_weights(self) -> dict[str, float]:
-        return {
-            "guess_loss": self._settings.guess_weight,
-            "question_loss": 0.2,
-            "answer_loss": 0.2,
-            "policy_loss": self._settings.policy_weight,
-        }
-
     def forward(self, batch: GameBatch, epoch: int) -> dict[str, Tensor]:
-        games = self._games_of_step(batch, max(self._settings.human_rounds - epoch, 0))
+        games = self._games_of_step(batch, max(self._human_rounds - epoch, 0))
         advantage = advantages(games.reward, ~games.human)[batch.own]
         human = games.human[batch.own]
         images = batch.images[batch.own]
@@ -178,7 +174,7 @@ class GameObjective(GuesserObjective):
         return Rollout(q_turns, a_turns, human, -distance.diff(dim=1))
 
     def save(self, folder: Path) -> None:
-        self.answerer.save(folder / ANSWERER)
+        self.answerer.write(folder / ANSWERER)
         super().save(folder)
 
 

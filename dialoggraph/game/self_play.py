@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from dialoggraph.data.collate import Collator, moved
+from dialoggraph.data.collate import moved
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.images.pool import Pool
 from dialoggraph.data.io.records import corpus_of_openings
+from dialoggraph.data.text.tokenized import TokenizedCorpus
 from dialoggraph.data.turns import Turns
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.games import Games
@@ -89,9 +90,9 @@ class SelfPlay:
         targets = self.pool.rows_of(openings)
         device = hardware.device
         answerers = self.answerer, self.approximate or self.answerer
-        collators = [
-            self.questioner.collator(openings, order, hardware),
-            *(Collator(openings, model.tokenizer) for model in answerers),
+        tokenized = [
+            self.questioner.tokenize(openings, order, hardware),
+            *(TokenizedCorpus(openings, model.tokenizer) for model in answerers),
         ]
         rows = max(self.asking.width, self.answering.width)
         pool_gates = None
@@ -103,7 +104,7 @@ class SelfPlay:
         size = max(1, at_once // rows)
         with tqdm(desc="playing", total=len(order), unit="game", leave=False, disable=None, delay=1) as bar:
             for batch in np.split(order, range(size, len(order), size)):
-                turns = [moved(Turns.of(collator, batch, rounds=0), device) for collator in collators]
+                turns = [moved(Turns.of(texts, batch, rounds=0), device) for texts in tokenized]
                 yield batch, self._play(turns, targets[batch], pool_gates)
                 bar.update(len(batch))
 

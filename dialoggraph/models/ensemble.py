@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.images.features import Features
 from dialoggraph.data.ragged import Ragged
 from dialoggraph.data.rounds import Edges
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.ranker import Ranker, Scored
+from dialoggraph.models.outputs import Scored
+from dialoggraph.models.ranker import Ranker
+from dialoggraph.vision.source import ImageSource
 
 
 class Ensemble(Ranker):
@@ -23,19 +24,33 @@ class Ensemble(Ranker):
         tasks = {member.task for member in members}
         if len(tasks) != 1:
             raise InputError(f"an ensemble needs models of one task, and these have: {', '.join(sorted(tasks))}")
-        self.members, (self.task,) = list(members), tasks
+        self.members = list(members)
+        self.task = tasks.pop()
+        self.cuts_texts = any(member.cuts_texts for member in members)
         self.image_input = next((member.image_input for member in members if member.image_input), None)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(member.name for member in self.members)
+
+    @property
+    def inputs(self) -> list[Ranker]:
+        """Where no output may go: into the members' folders."""
+        return self.members
+
+    def log_unread(self, corpus: Corpus, images: ImageSource) -> None:
+        self.members[0].log_unread(corpus, images)
 
     def score_rounds(
         self,
         corpus: Corpus,
         rounds: np.ndarray,
-        features: Features | None = None,
+        images: ImageSource | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
         cut: np.ndarray | None = None,
     ) -> Scored:
-        parts = [member.score_rounds(corpus, rounds, features, hardware, edges, cut) for member in self.members]
+        parts = [member.score_rounds(corpus, rounds, images, hardware, edges, cut) for member in self.members]
         # Scores are log-probabilities up to a constant for each round, which no ranking or softmax sees.
         scores = np.mean([part.scores.values for part in parts], axis=0)
         weights = parts[0].weights

@@ -1,63 +1,75 @@
-"""The model folder: config.json, tokenizer.json and model.safetensors. Nothing in it is unpickled."""
+"""The model folder: config.json, tokenizer.json, model.safetensors and recipe.json. Nothing in it is ever run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor, nn
+from filelock import FileLock, Timeout
 
 from dialoggraph.atomic import StrPath, write_bytes
-from dialoggraph.data.io.json_files import decode, first_bytes, read_json_bytes
-from dialoggraph.data.text.tokenizer import Tokenizer
+from dialoggraph.data.io.json_files import decode, read_json_bytes
 from dialoggraph.errors import InputError
-from dialoggraph.models.settings import ImageInput, ModelSettings
 
 if TYPE_CHECKING:
     from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 
-FORMAT_VERSION = 1
-CONFIG, TOKENIZER, WEIGHTS = FILES = "config.json", "tokenizer.json", "model.safetensors"
-SENTENCE_ENCODER, ANSWERER = "sentence_encoder", "answerer"
+FORMAT_VERSION = 2
+CONFIG, TOKENIZER, WEIGHTS, RECIPE = FILES = "config.json", "tokenizer.json", "model.safetensors", "recipe.json"
+SENTENCE_ENCODER, ANSWERER, LOCK = "sentence_encoder", "answerer", ".dialoggraph-lock"
 
 
-class Versioned(msgspec.Struct):
+class Config(msgspec.Struct):
+    """Version 1 names no ``family``."""
+
     format_version: int
+    settings: dict[str, Any]
+    image: dict[str, Any] | None
+    family: str | None = None
 
 
-class Config(Versioned):
-    settings: ModelSettings
-    image: ImageInput | None
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def check_version(content: bytes | bytearray, newest: int, path: StrPath) -> None:
-    version = decode(content, Versioned, path).format_version
-    if not 1 <= version <= newest:
-        cause = f"it has format version {version}, and this release reads up to {newest}: upgrade dialoggraph"
-        raise InputError.at(path, None, cause)
-
-
-def write_tensors(path: StrPath, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    # Copies, because cuDNN keeps an LSTM's weights as views of one buffer, which safetensors refuses.
-    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    write_bytes(path, save(copies, metadata))
-
-
-def read_tensors(path: StrPath) -> tuple[dict[str, Tensor], dict[str, str]]:
-    first_bytes(path)
+def holds_model(path: Path) -> bool:
+    """Whether the folder's config.json is one of ours, rather than another program's."""
     try:
-        with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
-    except SafetensorError as error:
-        raise InputError.at(path, None, f"it is cut off or damaged ({error})") from None
+        decode(read_json_bytes(path / CONFIG), Config, path)
+    except InputError:
+        return False
+    return True
 
 
-def write(path: StrPath, config: Config, tokenizer: Tokenizer, network: nn.Module) -> None:
-    write_tensors(Path(path) / WEIGHTS, network.state_dict())
-    tokenizer.save(Path(path) / TOKENIZER)
-    write_bytes(Path(path) / CONFIG, msgspec.json.format(msgspec.json.encode(config)) + b"\n")
+def weights_stamp(path: Path) -> tuple[int, int] | None:
+    """Tells one writing of a folder's weights from another."""
+    status = (path / WEIGHTS).stat() if (path / WEIGHTS).exists() else None
+    return None if status is None else (status.st_size, status.st_mtime_ns)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. If it had to be made and stays empty, it is removed again."""
+    if path.exists() and not path.is_dir():
+        raise InputError.at(path, None, "it is a file, not a folder")
+    made = [folder for folder in (path, *path.parents) if not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError.at(path, None, "another run is writing into it: wait for it, or use another folder") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (path / LOCK).unlink()
+        lock.release()
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
 
 
 def write_sentence_encoder(path: StrPath, encoder: "SentenceEncoder") -> None:
@@ -69,26 +81,3 @@ def write_sentence_encoder(path: StrPath, encoder: "SentenceEncoder") -> None:
         write_bytes(file, content)
     for stale in set(Path(path, SENTENCE_ENCODER).iterdir()) - set(files):  # of an overwritten model
         stale.unlink()
-
-
-def read_description(path: StrPath) -> tuple[Config, Tokenizer]:
-    file = Path(path) / CONFIG
-    if not file.exists():
-        cause = f"it is not a model folder: it has no {CONFIG}" if Path(path).exists() else "no such model folder"
-        raise InputError.at(path, None, cause)
-    content = read_json_bytes(file)
-    check_version(content, FORMAT_VERSION, file)
-    return decode(content, Config, file), Tokenizer.load(Path(path) / TOKENIZER)
-
-
-def read_weights(path: StrPath, network: nn.Module) -> None:
-    file = Path(path) / WEIGHTS
-    tensors = {name: tensor.float() for name, tensor in read_tensors(file)[0].items()}
-    for name, tensor in tensors.items():
-        if not tensor.isfinite().all():
-            raise InputError.at(file, name, "it holds NaN or infinite weights")
-    try:
-        network.load_state_dict(tensors, strict=True, assign=True)
-    except RuntimeError as error:
-        cause = f"the weights do not fit {CONFIG} and {TOKENIZER}: {str(error).splitlines()[1].strip()}"
-        raise InputError.at(file, None, cause) from None

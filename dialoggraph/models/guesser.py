@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from torch import Tensor
 
-from dialoggraph.data.collate import Collator
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.images.features import Features
 from dialoggraph.data.images.pool import Pool, PoolSource
 from dialoggraph.data.io.records import corpus_of_openings
+from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.base import Stored
+from dialoggraph.models.base import BaseModel
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.models.structure import Structure
 from dialoggraph.nn.retrieval import cosines_to_pool, distances, in_order, ranks_among
+from dialoggraph.vision.source import ImageSource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,45 +65,56 @@ class Guess:
         return pd.DataFrame({"image_id": ids, "distance": distances(self.cosines[-1])[rows].numpy()})
 
 
-class Guesser(Stored, ABC):
-    task = "guess"
+class Guesser(BaseModel, ABC):
+    """The base of models that rank images from a dialog. The arguments are those of `BaseModel`."""
+
+    tasks: ClassVar[tuple[str, ...]] = ("guess",)
     image_input: ImageInput
 
-    @abstractmethod
-    def collator(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Collator:
-        """A collator for those dialogs, with a frozen encoder's vectors for what the model reads of them."""
+    def __init__(self, settings: Any, tokenizer: Tokenizer, image_input: ImageInput | None = None) -> None:
+        if image_input is None:
+            raise InputError("guessing images needs their `features`")
+        super().__init__(settings, tokenizer, image_input)
+
+    @property
+    def reads(self) -> set[str]:
+        return {"history"}
 
     @abstractmethod
-    def fit_scales(self, images: Tensor, collator: Collator) -> None:
+    def tokenize(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Any:
+        """A `TokenizedCorpus`, with a frozen encoder's vectors for what the model reads of these dialogs."""
+
+    @abstractmethod
+    def fit_scales(self, images: Tensor, tokenized: Any) -> None:
         """Take from the training set what is not learned by gradient, such as the mean of its ``images``."""
 
     @abstractmethod
-    def guesses(self, collator: Collator, dialogs: np.ndarray) -> Tensor:
+    def guesses(self, tokenized: Any, dialogs: np.ndarray) -> Tensor:
         """Guesses at the image vector, dialog after dialog: from the caption, and after each answered round."""
 
-    def pool_for(self, corpus: Corpus, features: Features | None, whole: bool = False) -> Pool:
+    def pool_for(self, corpus: Corpus, images: ImageSource | Features | None, whole: bool = False) -> Pool:
         """The dialogs' images or, if ``whole``, all; once the features are known to be of this model's kind."""
-        self.checked_features(features, corpus.source)
+        features = self.checked_features(images, corpus.source)
         assert features is not None
         return Pool.of_dialogs(corpus, features, whole)
 
     def guess(self, dialog: Dialog, pool: PoolSource, hardware: Hardware | None = None) -> Guess:
-        """Rank a pool: features, a matrix ``[N, C]``, or a `Pool`, which is read only once for many guesses."""
+        """Rank a pool of images after the caption and after each round.
+
+        Args:
+            dialog: The caption and the rounds so far.
+            pool: Features, a matrix ``[N, C]``, or a `Pool`, which is read only once for many guesses.
+            hardware: Where to compute; by default in fp32 where the model lies.
+        """
         if not isinstance(dialog, Dialog):
             raise InputError(f"expected a Dialog, not {type(dialog).__name__}")
         images = pool if isinstance(pool, Pool) else Pool(pool)
         self.checked_features(images.features, "the pool")
         only = np.zeros(1, int)
         with self.evaluating(hardware):
-            collator = self.collator(corpus_of_openings([dialog]), only, hardware)
-            result = Guess(dialog, images, cosines_to_pool(self.guesses(collator, only), images).cpu())
-            return replace(result, structure=self._structure(collator, result))
+            tokenized = self.tokenize(corpus_of_openings([dialog]), only, hardware)
+            result = Guess(dialog, images, cosines_to_pool(self.guesses(tokenized, only), images).cpu())
+            return replace(result, structure=self._structure(tokenized, result))
 
-    def _structure(self, collator: Collator, guess: Guess) -> Structure | None:
+    def _structure(self, tokenized: Any, guess: Guess) -> Structure | None:
         return None
-
-
-def need_features(image_input: ImageInput | None) -> ImageInput:
-    if image_input is None:
-        raise InputError("guessing images needs their features: give --features")
-    return image_input

@@ -2,151 +2,217 @@
 
 from __future__ import annotations
 
-import os
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from PIL.Image import Image
 from scipy.special import softmax
+from tqdm import tqdm
 
-from dialoggraph.data.corpus import Corpus, Task
+from dialoggraph.data.corpus import ABSENT, Candidates, Corpus, Task
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.images.features import FeatureArrays, Features
+from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.io.records import Record, Round, corpus_from_records
-from dialoggraph.data.ragged import Ragged
-from dialoggraph.data.rounds import Edges
+from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.errors import InputError
-from dialoggraph.models.settings import ImageInput
+from dialoggraph.models.outputs import Prediction, Scored
 from dialoggraph.models.structure import Structure
-from dialoggraph.vision import load_extractor
+from dialoggraph.vision.source import ImageSource
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from dialoggraph.data.rounds import Edges
+    from dialoggraph.game.conversation import Conversation
     from dialoggraph.hardware import Hardware
 
 
-class Scored(NamedTuple):
-    """For each round: its candidates' ``scores``, its edges' ``weights`` as ``[edges, EM steps]``, and its
-    query's ``attention`` over the image's regions. The last two are empty for a model without them.
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One round to rank, as plain text.
+
+    Attributes:
+        dialog: What was said before the round.
+        question: The question to answer, or None when the next question is to be ranked.
+        candidates: The texts to score.
+        images: Where the dialog's image can be found.
+        image_id: Its id, as the dialog spells it.
     """
 
-    scores: Ragged
-    weights: Ragged
-    attention: Ragged
-
-    @classmethod
-    def alone(cls, scores: Ragged) -> Scored:
-        nothing = Ragged(np.zeros((0, 0)), np.zeros(len(scores) + 1, int))
-        return cls(scores, nothing, nothing)
-
-    @classmethod
-    def join(cls, parts: Sequence[Scored]) -> Scored:
-        return cls(*(Ragged.join(pieces) for pieces in zip(*parts, strict=True)))
-
-
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """``probabilities`` follow the order of ``candidates``. A model without edges has no ``structure``."""
-
-    candidates: Sequence[str]
-    probabilities: np.ndarray
-    structure: Structure | None
+    dialog: Dialog
+    question: str | None
+    candidates: list[str]
+    images: ImageSource
+    image_id: str
 
     @property
-    def best(self) -> str:
-        return self.candidates[int(self.probabilities.argmax())]
+    def photo(self) -> Image:
+        """The photo, upright and in RGB."""
+        if self.images.photos is None:
+            raise InputError("the model reads photos: pass `images`")
+        return self.images.photos.image(self.image_id)
+
+
+class Ranker:
+    """Anything that ranks answers or next questions.
+
+    A subclass defines `score_example`. It may instead define `score_rounds`, which is faster and can give edges.
+    """
+
+    task: Any = "answer"
+    image_input: Any = None
+    cuts_texts = False
 
     @property
-    def ranking(self) -> pd.DataFrame:
-        """``candidate`` and ``probability``, best first."""
-        import pandas as pd
+    def name(self) -> str:
+        """A short name to show."""
+        return type(self).__name__
 
-        table = pd.DataFrame({"candidate": self.candidates, "probability": self.probabilities})
-        return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
+    def log_unread(self, corpus: Corpus, images: ImageSource) -> None:
+        """Tell the user what the ranker will not read of these inputs."""
 
+    def score_example(self, example: Example) -> Any:
+        """A score for each of the example's candidates; higher is better."""
+        raise NotImplementedError(f"{type(self).__name__} defines neither score_example nor score_rounds")
 
-_extractor = lru_cache(maxsize=1)(load_extractor)
-
-
-class Ranker(ABC):
-    task: Task
-    image_input: ImageInput | None
-
-    @abstractmethod
     def score_rounds(
         self,
         corpus: Corpus,
         rounds: np.ndarray,
-        features: Features | None = None,
+        images: ImageSource | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
         cut: np.ndarray | None = None,
     ) -> Scored:
-        """Score the candidates of the given rounds; without ``hardware``, in fp32 where the model lies.
+        """Score the candidates of many rounds.
 
-        ``cut`` names for each round a node whose edges out are removed, so that the others share its weight.
+        Args:
+            corpus: The dialogs, with their candidates.
+            rounds: ``[R]``, rows of the corpus's rounds.
+            images: The dialogs' features or photos.
+            hardware: Where to compute; by default in fp32 where the model lies.
+            edges: Whether to weigh only the edges into each "query", or "all".
+            cut: ``[R]``, for each round a node whose edges are removed, so that the others share its weight.
         """
+        source = ImageSource.of(images)
+        bar = tqdm(rounds, "scoring", disable=None, delay=1)
+        rows = [self._checked_scores(corpus, round_, source) for round_ in bar]
+        return Scored.alone(Ragged(np.concatenate(rows), pointers([len(row) for row in rows])))
 
     def answer(self, dialog: Dialog, question: str, candidates: Sequence[str] | None, image: Any = None) -> Prediction:
         """Rank answers to a question.
 
-        ``image`` is the features, ``[C]`` or ``[regions, C]``, or a photo (a path or a PIL image) if the model
-        knows its extractor. A text-only model ignores it.
+        Args:
+            dialog: What has been said so far.
+            question: The question.
+            candidates: The answers to choose from.
+            image: The features, ``[C]`` or ``[regions, C]``, or a photo as a path or a PIL image. It may also be a
+                store of many images, from which the dialog's ``image_id`` picks one. A text-only model ignores it.
         """
         return self._predict("answer", dialog, Round(checked_question(question), None, _texts(candidates)), image)
 
     def next_question(self, dialog: Dialog, candidates: Sequence[str] | None, image: Any = None) -> Prediction:
-        """Rank questions to follow the dialog. ``image`` is as for `answer`."""
+        """Rank ``candidates`` as the question to follow the dialog. ``image`` is as for `answer`."""
         options = _texts(candidates)
         # A round needs a question. Any will do, since this task never reads it.
         return self._predict("question", dialog, Round(options[0], question_options=options), image)
 
+    def structure(self, dialog: Dialog, question: str | None = None, image: Any = None) -> Structure | None:
+        """The graph that the model infers for a round, which needs no candidates; None for a model without edges.
+
+        The arguments are as for `answer`. A model of next questions takes no ``question``.
+        """
+        if self.task == "answer":
+            found = self.answer(dialog, checked_question(question), [""], image).structure
+        else:
+            found = self.next_question(dialog, [""], image).structure
+        return None if found is None else replace(found, prediction=None)
+
+    def converse(
+        self, caption: str, candidates: Sequence[str] | None = None, image: Any = None, image_id: ImageId | None = None
+    ) -> Conversation:
+        """Start a live dialog. ``candidates`` serve every round, and ``image`` is as for `answer`."""
+        from dialoggraph.game.conversation import Conversation
+
+        return Conversation(self.for_conversation(), Dialog(caption, image_id=image_id), candidates, image)
+
+    def for_conversation(self) -> Ranker:
+        """A ranker with the same scores, which may remember what it has computed for one growing dialog."""
+        return self
+
     def predict_round(
-        self, corpus: Corpus, round_: int, features: Features | None = None, hardware: Hardware | None = None
+        self, corpus: Corpus, round_: int, images: ImageSource | None = None, hardware: Hardware | None = None
     ) -> Prediction:
         """Rank the candidates of one round of a corpus, with the weights between all of its nodes."""
-        scores, weights, _ = self.score_rounds(corpus, np.array([round_]), features, hardware, edges="all")
-        candidates = [corpus.texts[text] for text in corpus.candidates(self.task).options[round_]]
-        if not candidates:
+        example = self.example(corpus, round_, ImageSource.of(images))
+        if not example.candidates:
             raise InputError.at(corpus.source, corpus.place(round_), f"it has no {self.task} candidates")
+        scores, weights, _ = self.score_rounds(corpus, np.array([round_]), example.images, hardware, edges="all")
+        if np.isnan(scores.values).any():
+            raise InputError.at(corpus.source, corpus.place(round_), "a score is NaN")
+        prediction = Prediction(example.candidates, softmax(scores[0].astype(float)), None)
+        if not weights[0].size:
+            return prediction
+        earlier = np.arange(round_ - corpus.position[round_] + (self.task == "question"), round_)
+        structure = Structure.of_round(example.dialog, example.question, weights[0], prediction.best)
+        structure = structure.with_earlier(lambda: self.edges_of(corpus, earlier, example.images, hardware))
+        return replace(prediction, structure=structure)
+
+    def edges_of(
+        self, corpus: Corpus, rounds: np.ndarray, images: ImageSource | None = None, hardware: Hardware | None = None
+    ) -> list[np.ndarray]:
+        """For each round the weights ``[edges, EM steps]`` into its query. The rounds need no candidates."""
+        if not len(rounds):
+            return []
+        any_text = Candidates(
+            Ragged(corpus.question, np.arange(len(corpus.question) + 1)), np.full(len(corpus.question), ABSENT)
+        )
+        weights = self.score_rounds(corpus.with_candidates(self.task, any_text), rounds, images, hardware).weights
+        return [weights[row] for row in range(len(rounds))]
+
+    def example(self, corpus: Corpus, round_: int, images: ImageSource) -> Example:
+        """One round of a corpus, without its truth."""
+        candidates = [corpus.texts[text] for text in corpus.candidates(self.task).options[round_].tolist()]
         question = corpus.texts[corpus.question[round_]] if self.task == "answer" else None
-        best = candidates[scores[0].argmax()]
-        structure = Structure.of_round(corpus.before(round_), question, weights[0], best) if weights[0].size else None
-        return Prediction(candidates, softmax(scores[0].astype(float)), structure)
+        before = corpus.before(round_)
+        dialog = Dialog(before.caption, before.history, before.image_id)
+        return Example(dialog, question, candidates, images, corpus.image_ids[corpus.dialog_of[round_]])
 
     def check_task(self, task: Task) -> None:
         if task != self.task:
-            raise InputError(f"this model ranks {self.task}s; to rank {task}s, train one with --task {task}")
+            raise InputError(f'this model ranks {self.task}s; to rank {task}s, train one with `task="{task}"`')
 
     def _predict(self, task: Task, dialog: Dialog, last: Round, image: Any) -> Prediction:
         self.check_task(task)
-        return self.predict_round(one_round(dialog, last), len(dialog.history), self.features_of(image))
+        corpus, images = one_round(dialog, last, image)
+        return self.predict_round(corpus, len(dialog.history), images)
 
-    def features_of(self, image: Any) -> Features | None:
-        """A store that holds ``image``, as `answer` takes it, under the id 0."""
-        if image is None or self.image_input is None:
-            return None
-        if isinstance(image, Features):
-            return image
-        if isinstance(image, str | os.PathLike | Image):
-            if self.image_input.extractor is None:
-                raise InputError("the model does not know what made its features: pass features, not a photo")
-            image = _extractor(self.image_input.extractor)([image])[0]
-        return FeatureArrays({0: image})
-
-
-def one_round(dialog: Dialog, last: Round) -> Corpus:
-    """The dialog with one more round, about the image 0."""
-    record = Record(0, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])
-    return corpus_from_records([record], "the dialog")
+    def _checked_scores(self, corpus: Corpus, round_: int, images: ImageSource) -> np.ndarray:
+        example = self.example(corpus, round_, images)
+        count = len(example.candidates)
+        given = self.score_example(example)
+        try:
+            scores = np.array(given.detach().cpu().tolist() if torch.is_tensor(given) else given, float)
+        except (TypeError, ValueError):
+            cause = f"the scoring function gave a {type(given).__name__}, not a number for each candidate"
+            raise InputError.at(corpus.source, corpus.place(round_), cause) from None
+        if scores.shape != (count,):
+            cause = f"the scoring function gave the shape {scores.shape} for {count} candidates"
+            raise InputError.at(corpus.source, corpus.place(round_), cause)
+        return scores
 
 
-def checked_question(question: str) -> str:
+def one_round(dialog: Dialog, last: Round, image: Any) -> tuple[Corpus, ImageSource]:
+    """The dialog with one more round, and the source of its image."""
+    if not isinstance(dialog, Dialog):
+        raise InputError(f"`dialog` must be a Dialog, not {type(dialog).__name__}")
+    images, image_id = ImageSource.of_image(image, dialog.image_id)
+    record = Record(image_id, dialog.caption, [*(Round(*pair) for pair in dialog.history), last])
+    return corpus_from_records([record], "the dialog"), images
+
+
+def checked_question(question: str | None) -> str:
     if not isinstance(question, str):
         raise InputError(f"the question must be text, not {type(question).__name__}")
     return question

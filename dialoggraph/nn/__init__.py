@@ -2,5 +2,16 @@
 
 from dialoggraph.nn.em_conv import EMConv
 from dialoggraph.nn.links import ConstantLink, CuedLink, DotLink, Link
+from dialoggraph.nn.reasoners import EncodedGraph, Inferred, Reasoner, query_nodes
 
-__all__ = ["ConstantLink", "CuedLink", "DotLink", "EMConv", "Link"]
+__all__ = [
+    "ConstantLink",
+    "CuedLink",
+    "DotLink",
+    "EMConv",
+    "EncodedGraph",
+    "Inferred",
+    "Link",
+    "Reasoner",
+    "query_nodes",
+]

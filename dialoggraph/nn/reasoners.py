@@ -1,20 +1,64 @@
 """Ways to get from a round's graph to one state for its query: the EM graph, and the baselines' histories."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
+from dialoggraph.data.rounds import History
 from dialoggraph.nn.attention import GuidedAttention, masked_softmax
 from dialoggraph.nn.em_conv import EMConv
+from dialoggraph.nn.links import Link
+
+
+class EncodedCandidates(NamedTuple):
+    """T texts as ``vectors`` ``[T, H]`` and ``tokens`` ``[T, L]``. ``row`` ``[B, K]`` points at them, or is -1."""
+
+    vectors: Tensor
+    tokens: Tensor
+    row: Tensor
+
+
+class EncodedGraph(Data):
+    """B rounds with N nodes and E edges as one PyG graph, which is what ``model.encode`` returns. It has no targets.
+
+    Attributes:
+        x: ``[N, H]``, each node's first state. A round's nodes are its caption, its QA pairs and last its query.
+        edge_index: ``[2, E]``, the source and the target of each edge.
+        edge_attr: ``[E, 38]``, the edges' cues, if the link reads them.
+        observed: ``[N]``, False for the queries alone.
+        node_type: ``[N]``, 0 for a caption, 1 for a QA pair and 2 for a query.
+        batch, ptr: ``[N]`` and ``[B + 1]``, as in any PyG batch.
+        most_nodes: The size of the largest round.
+        text_row: ``[N]``, each node's row in the batch's table of texts.
+        words: ``[N, L]``, each node's distinct known words, if the model compares words.
+        regions: The images' projected regions and their mask, if the model sees.
+        image_row: ``[B]``, each round's row in ``regions``.
+        attention: ``[B, R]``, each query's attention over the regions in fusion, or ``[B, 0]``.
+        candidates: The candidates' encodings.
+    """
+
+    observed: Tensor
+    node_type: Tensor
+    ptr: Tensor
+    most_nodes: int
+    text_row: Tensor
+    words: Tensor
+    regions: tuple[Tensor, Tensor]
+    image_row: Tensor
+    attention: Tensor
+    candidates: EncodedCandidates
 
 
 class Inferred(NamedTuple):
-    """``state``: ``[B, H]``, one for each round. ``alpha``: ``[EM steps, E]``, with no steps for a baseline.
+    """What a reasoner makes of B rounds with E edges.
 
-    ``attention``: ``[B, R]``, the last attention that each query paid to its image's regions, if any.
+    Attributes:
+        state: ``[B, H]``, one state for each round.
+        alpha: ``[steps, E]``, the edges' weights at each step. A reasoner without edges has no steps.
+        attention: ``[B, R]``, the last attention that each query paid to its image's regions, if any.
     """
 
     state: Tensor
@@ -22,30 +66,53 @@ class Inferred(NamedTuple):
     attention: Tensor | None = None
 
 
-def query_nodes(graph: Data) -> Tensor:
-    """``[B]``: each graph's last node."""
+class Reasoner(nn.Module):
+    """The base of all reasoners, which get from a round's graph to one state for its query.
+
+    A registered reasoner is built as ``cls(channels)``. Override `forward`.
+
+    Attributes:
+        infers_edges: Set it if `forward` returns edge weights, which can then be drawn and trained.
+        takes_link: Set it to be built as ``cls(channels, link, em_steps, inner_steps)``.
+        reads_query: Unset it if the state does not depend on the query, so that a readout has to join them.
+        history: With "joined", a history node's text is all that was said up to it.
+    """
+
+    infers_edges: ClassVar[bool] = False
+    takes_link: ClassVar[bool] = False
+    reads_query: ClassVar[bool] = True
+    history: ClassVar[History] = "pairs"
+
+    def __init__(self, channels: int | None = None) -> None:
+        super().__init__()
+
+    def forward(self, graph: EncodedGraph) -> Inferred | Tensor:
+        """Each round's state ``[B, H]``, either alone or with the edges' weights as `Inferred`."""
+        raise NotImplementedError
+
+
+def query_nodes(graph: EncodedGraph) -> Tensor:
+    """The number ``[B]`` of each round's query, which is its last node, in a batch of round graphs."""
     return graph.ptr[1:] - 1
 
 
-def _without_edges(state: Tensor, graph: Data) -> Inferred:
-    return Inferred(state, graph.x.new_zeros(0, graph.num_edges))
-
-
-def _padded(graph: Data) -> tuple[Tensor, Tensor, Tensor]:
+def _padded(graph: EncodedGraph) -> tuple[Tensor, Tensor, Tensor]:
     """The nodes as ``[B, n, H]`` padded with the query, which are observed ``[B, n]``, and its place ``[B]``."""
     place, column = graph.ptr.diff() - 1, torch.arange(graph.most_nodes, device=graph.ptr.device)
     rows = graph.ptr[:-1, None] + column.minimum(place.unsqueeze(1))
     return graph.x.index_select(0, rows.flatten()).unflatten(0, rows.shape), column < place.unsqueeze(1), place
 
 
-class GraphReasoner(nn.Module):
+class GraphReasoner(Reasoner):
     """The query's state after `EMConv`."""
 
-    def __init__(self, conv: EMConv) -> None:
-        super().__init__()
-        self.conv = conv
+    infers_edges = takes_link = True
 
-    def forward(self, graph: Data) -> Inferred:
+    def __init__(self, channels: int, link: Link, em_steps: int, inner_steps: int) -> None:
+        super().__init__()
+        self.conv = EMConv(channels, em_steps=em_steps, inner_steps=inner_steps, link=link)
+
+    def forward(self, graph: EncodedGraph) -> Inferred:
         queries = query_nodes(graph)
         x, alpha = self.conv.infer(graph.x, graph.edge_index, graph.observed, graph.edge_attr, queries)
         return Inferred(x.index_select(0, queries), alpha)
@@ -62,28 +129,31 @@ class HistoryMean(nn.Module):
         super().__init__()
         self.project = nn.Linear(channels, channels, bias=False)
 
-    def forward(self, graph: Data) -> Tensor:
+    def forward(self, graph: EncodedGraph) -> Tensor:
         observed = graph.ptr.diff() - 1
         total = scatter(graph.x * graph.observed.unsqueeze(1), graph.batch, dim_size=len(observed))
         return self.project(total / observed.unsqueeze(1)) * 0.5
 
 
-class LastNodeReasoner(nn.Module):
+class LastNodeReasoner(Reasoner):
     """LF: the node before the query, whose text is the whole history."""
 
-    def forward(self, graph: Data) -> Inferred:
-        return _without_edges(graph.x.index_select(0, query_nodes(graph) - 1), graph)
+    reads_query = False
+    history = "joined"
+
+    def forward(self, graph: EncodedGraph) -> Tensor:
+        return graph.x.index_select(0, query_nodes(graph) - 1)
 
 
-class RecurrentReasoner(nn.Module):
-    """HRE: an LSTM over the nodes in order. HREA (``attend``): the query first attends over the earlier nodes."""
+class RecurrentReasoner(Reasoner):
+    """HRE: an LSTM over the nodes in order."""
 
-    def __init__(self, channels: int, attend: bool) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(channels, channels, batch_first=True)
-        self.attention = GuidedAttention(channels) if attend else None
+        self.attention: GuidedAttention | None = None
 
-    def forward(self, graph: Data) -> Inferred:
+    def forward(self, graph: EncodedGraph) -> Tensor:
         nodes, earlier, place = _padded(graph)
         rounds = torch.arange(len(nodes), device=nodes.device)
         if self.attention is not None:
@@ -93,18 +163,26 @@ class RecurrentReasoner(nn.Module):
         # Autocast would give this LSTM fp16 on a GPU, and raise on a CPU without bf16.
         with torch.autocast(nodes.device.type, enabled=False):
             states = self.lstm(nodes)[0]
-        return _without_edges(states.flatten(0, 1).index_select(0, rounds * states.size(1) + place), graph)
+        return states.flatten(0, 1).index_select(0, rounds * states.size(1) + place)
 
 
-class MemoryReasoner(nn.Module):
+class AttentiveRecurrentReasoner(RecurrentReasoner):
+    """HREA: as HRE, but the query first attends over the earlier nodes."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels)
+        self.attention = GuidedAttention(channels)
+
+
+class MemoryReasoner(Reasoner):
     r"""MN: one hop over the earlier nodes, :math:`q + \tanh(W \sum_j \mathrm{softmax}_j(q \cdot h_j) \, h_j)`."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.project = nn.Linear(channels, channels)
 
-    def forward(self, graph: Data) -> Inferred:
+    def forward(self, graph: EncodedGraph) -> Tensor:
         nodes, earlier, _ = _padded(graph)
         query = graph.x.index_select(0, query_nodes(graph))
         weights = masked_softmax((nodes * query.unsqueeze(1)).sum(dim=2), earlier)
-        return _without_edges(query + self.project((weights.unsqueeze(2) * nodes).sum(dim=1)).tanh(), graph)
+        return query + self.project((weights.unsqueeze(2) * nodes).sum(dim=1)).tanh()

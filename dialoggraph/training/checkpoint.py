@@ -8,25 +8,44 @@ import torch
 from torch import Tensor, nn
 
 from dialoggraph.data.io.json_files import decode
+from dialoggraph.data.io.tensor_files import checked_version, read_metadata, read_tensors, write_tensors
 from dialoggraph.errors import InputError
-from dialoggraph.models.folder import Versioned, check_version, read_tensors, write_tensors
-from dialoggraph.models.settings import ModelSettings
-from dialoggraph.training.recipes import TrainingSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.safetensors"
+History = list[dict[str, int | float]]
 
 
-class Progress(Versioned):
-    """Where a run stands. No random state is stored: each step's is derived from the seed and its number."""
+class Progress(msgspec.Struct):
+    """Where a run stands. No random state is stored: each step's is derived from the seed and its number.
 
-    model: ModelSettings
-    training: TrainingSettings
-    data: str
+    Attributes:
+        model, training: The model's settings and its recipe, by name.
+        data: The objective's fingerprint.
+        inputs: Digests of the other inputs, under the names that messages give them. Version 1 has none.
+        tokenizer: The vocabulary, which version 1 fits again instead.
+    """
+
+    model: dict[str, Any] = {}
+    training: dict[str, Any] = {}
+    data: str = ""
+    inputs: dict[str, str] = {}
+    tokenizer: dict[str, Any] | None = None
     step: int = 0
     seconds: float = 0.0
-    loss_sums: dict[str, float] = {}  # noqa: RUF012 - msgspec copies it
-    history: list[dict[str, int | float]] = []  # noqa: RUF012
+    loss_sums: dict[str, float] = {}
+    history: History = []
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model | self.training
+
+
+def read_progress(path: Path) -> Progress:
+    content = read_metadata(path).get("progress", "{}").encode()
+    checked_version(content, FORMAT_VERSION, path)
+    return decode(content, Progress, path)
 
 
 def save_checkpoint(path: Path, progress: Progress, modules: nn.Module, optimizer: torch.optim.Optimizer) -> None:
@@ -38,12 +57,15 @@ def save_checkpoint(path: Path, progress: Progress, modules: nn.Module, optimize
 
 def load_checkpoint(path: Path, wanted: Progress, modules: nn.Module, optimizer: torch.optim.Optimizer) -> Progress:
     """Restore ``modules`` and ``optimizer``, if the checkpoint is of the run that ``wanted`` describes."""
-    tensors, metadata = read_tensors(path)
-    content = metadata.get("progress", "{}").encode()
-    check_version(content, FORMAT_VERSION, path)
-    progress: Progress = decode(content, Progress, path)
-    _check_same_run(path, progress, wanted)
-    progress.training = wanted.training
+    saved = read_progress(path)
+    check_same_settings(path, saved, wanted.settings)
+    if saved.data != wanted.data:
+        cause = "the run was started on other dialogs, other candidates or another kind of features"
+        raise InputError.at(path, None, cause)
+    for name, digest in wanted.inputs.items():
+        if saved.inputs.get(name, digest) != digest:
+            raise InputError.at(path, None, f"the run was started with other {name}: resume it as it began")
+    tensors = read_tensors(path)
 
     def below(prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
@@ -54,18 +76,13 @@ def load_checkpoint(path: Path, wanted: Progress, modules: nn.Module, optimizer:
         raise InputError.at(path, None, f"its weights do not fit: {str(error).splitlines()[1].strip()}") from None
     states = enumerate(below(f"optimizer/{name}/") for group in optimizer.param_groups for name in group["param_names"])
     optimizer.load_state_dict(optimizer.state_dict() | {"state": {row: state for row, state in states if state}})
-    return progress
+    reached = {name: getattr(saved, name) for name in ("step", "seconds", "loss_sums", "history")}
+    return msgspec.structs.replace(wanted, inputs=saved.inputs | wanted.inputs, **reached)
 
 
-def _check_same_run(path: Path, saved: Progress, wanted: Progress) -> None:
-    def settings(progress: Progress) -> dict[str, Any]:
-        return msgspec.structs.asdict(progress.model) | msgspec.structs.asdict(progress.training)
-
-    for name, value in settings(wanted).items():
-        was = settings(saved)[name]
+def check_same_settings(path: Path, saved: Progress, settings: dict[str, Any]) -> None:
+    """Only the number of epochs may grow."""
+    for name, value in msgspec.json.decode(msgspec.json.encode(settings)).items():
+        was = saved.settings.get(name, value)
         if value != was and not (name == "epochs" and value > was):
             raise InputError.at(path, name, f"the run was started with {was}, not {value}: resume it as it began")
-    if saved.data != wanted.data:
-        raise InputError.at(
-            path, None, "the run was started on other dialogs, other candidates or another kind of features"
-        )

@@ -1,7 +1,9 @@
 """Making batches ahead of the trainer, in worker processes if asked."""
 
 import signal
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,8 @@ from torch.utils.data import DataLoader, Dataset
 from dialoggraph.errors import InputError
 from dialoggraph.training.sampler import Share
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 @dataclass
 class _Batches(Dataset):
@@ -18,7 +22,7 @@ class _Batches(Dataset):
 
     def __getitem__(self, share: Share) -> Any:
         try:
-            return self.make_batch(share) if len(share.dialogs) else None
+            return self.make_batch(share) if len(share.examples) else None
         except InputError as error:
             return error  # raised in a worker, it would come back with a traceback as its message
 
@@ -28,14 +32,19 @@ def _unchanged(batch: Any) -> Any:
 
 
 def _start_worker(worker: int) -> None:
-    # Ctrl-C goes to the whole process group, and the trainer needs its workers to finish the step.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # These go to the whole process group, and the trainer needs its workers to finish the step.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
 
 
 def load_batches(
     make_batch: Callable[[Share], Any], shares: Iterable[Share], workers: int, device: torch.device
-) -> Iterator[Any]:
-    """A batch for each share, in order; None for an empty share."""
+) -> Generator[Any, None, None]:
+    """A batch for each share, in order; None for an empty share.
+
+    Close the generator when done. That ends the workers, which no signal would do at exit.
+    """
+    forks = workers > 0 and sys.platform == "linux"
     loader = DataLoader(
         _Batches(make_batch),
         batch_size=None,
@@ -43,10 +52,27 @@ def load_batches(
         num_workers=workers,
         collate_fn=_unchanged,
         worker_init_fn=_start_worker,
+        multiprocessing_context="fork" if forks else None,
         pin_memory=device.type == "cuda",
         generator=torch.Generator(),
     )
-    for batch in loader:
-        if isinstance(batch, InputError):
-            raise batch
-        yield batch
+    with _holding_signals() if forks else nullcontext():
+        batches = iter(loader)
+    try:
+        for batch in batches:
+            if isinstance(batch, InputError):
+                raise batch
+            yield batch
+    finally:
+        if workers:
+            batches._shutdown_workers()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _holding_signals() -> Iterator[None]:
+    """Workers inherit the mask, which covers the moments before they can ignore the signals."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

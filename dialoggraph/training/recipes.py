@@ -1,44 +1,40 @@
-"""How a model is trained. The defaults are the schedule of Zheng et al."""
+"""How a model is trained, apart from what it is made of. The defaults are the schedule of Zheng et al."""
 
 import math
 import os
-from typing import Annotated, Literal
+import sys
+from typing import Annotated, Any, Literal
 
 import torch
 from msgspec import Meta, Struct
 
 Count = Annotated[int, Meta(ge=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+
+ONE_CYCLE: dict[str, Any] = {"schedule": "one-cycle", "weight_decay": 0.05, "clip_norm": 5.0}
 
 
-class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """All that the final weights depend on. A checkpoint stores these."""
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
+    """The training settings that every objective has. Subclass it to add your own; each needs a default.
+
+    Args:
+        epochs: How often the examples are passed over.
+        batch_size: The examples in a step, over all processes. For the built-in models an example is a dialog.
+        seed: The seed of the first weights, the order of the examples and dropout.
+        learning_rate: The highest learning rate of AdamW.
+        schedule: "exponential" decays at each step, and "one-cycle" rises and then falls to 0.
+        weight_decay: The weight decay of AdamW.
+        clip_norm: The largest norm of a step's gradient, or None for no limit.
+    """
 
     epochs: Count = 5
     batch_size: Count = 32
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
     learning_rate: Annotated[float, Meta(gt=0, le=1e30)] = 1e-3
-    pretrained_rate: Annotated[float, Meta(gt=0, le=1)] = 0.02
-    word_rate: Annotated[float, Meta(gt=0, le=1e4)] = 1.0
     schedule: Literal["exponential", "one-cycle"] = "exponential"
     weight_decay: Weight = 0.0
     clip_norm: Annotated[float, Meta(gt=0)] | None = None
-    negative_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
-    edge_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
-    link_weight: Weight = 0.0
-    entropy_weight: Weight = 0.0
-    dense_weight: Annotated[float, Meta(ge=0, le=1)] = 0.9
-    caption_dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
-    guess_weight: Weight = 1000.0
-    guess_every: Count = 1
-    human_rounds: Annotated[int, Meta(ge=0)] = 9
-    policy_weight: Weight = 1.0
-
-    def rate_share(self, parameter: str) -> float:
-        """The factor on the learning rate for the parameter of this name."""
-        if ".sentence_encoder." in parameter:
-            return self.pretrained_rate
-        return self.word_rate if parameter.endswith(("words.embedding.weight", "encoder.embedding.weight")) else 1.0
 
     def rate_at(self, step: int, steps: int) -> float:
         """The learning rate of a step (from 0), out of ``steps`` in all."""
@@ -47,6 +43,13 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
         # On a small corpus a tenth of the steps is too short a warm-up for Adam.
         warm_up = max(math.ceil(0.1 * steps), min(50, steps // 2))
         return self.learning_rate * min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
+
+
+class WordRecipe(Recipe, frozen=True):
+    """A recipe for a model with word embeddings, which learn at ``word_rate`` times the rate unless frozen."""
+
+    word_rate: Annotated[float, Meta(gt=0, le=1e4)] = 1.0
+    freeze_words: bool = False
 
 
 class RunSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,7 +62,11 @@ class RunSettings(Struct, frozen=True, forbid_unknown_fields=True):
     tensorboard: bool = False
 
     def workers_on(self, device: torch.device) -> int:
-        """By default none on a CPU, whose cores are busy, and up to 8 for each GPU."""
-        if self.workers is not None or device.type == "cpu":
+        """By default up to 8 for each GPU, and none on a CPU, whose cores are busy.
+
+        Only Linux forks them. Elsewhere they would run the user's script again, so they have to be asked for.
+        """
+        if self.workers is not None or device.type == "cpu" or sys.platform != "linux":
             return self.workers or 0
-        return min(8, max(0, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+        cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return min(8, max(0, cores - 1))

@@ -1,127 +1,176 @@
-"""How a preset, a YAML file and flags combine into a run's settings."""
+"""How a preset, a YAML file, keywords and the data's size combine into a run's settings."""
+
+from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 import numpy as np
-import yaml
+from msgspec.structs import asdict
 
 from dialoggraph.atomic import StrPath
+from dialoggraph.data.corpus import Corpus
 from dialoggraph.errors import InputError
-from dialoggraph.models.settings import ModelSettings
-from dialoggraph.training import presets
-from dialoggraph.training.recipes import RunSettings, TrainingSettings
+from dialoggraph.game.reinforce import GameRecipe
+from dialoggraph.models import registry
+from dialoggraph.models.base import BaseModel
+from dialoggraph.training.checkpoint import Progress
+from dialoggraph.training.recipes import RunSettings
+from dialoggraph.training.settings_files import read_settings
 
-MAX_CONFIG_BYTES = 2**16
+FINE_TUNING = {"epochs": 3, "learning_rate": 5e-4, "schedule": "one-cycle", "seed": 0}
+GAME = FINE_TUNING | {"epochs": 10, "learning_rate": 1e-3}
+# A small corpus gets smaller batches and then more epochs, until the run has this many steps.
+MIN_STEPS, MIN_BATCH, MAX_EPOCHS = 200, 4, 60
+# Below so many rounds, a word counts once it is said so often.
+MIN_COUNTS = {1000: 1, 5000: 2}
 
-_SPELLINGS = {"yes": True, "on": True, "no": False, "off": False, "~": None, "": None}
-_PARTS = ("fusion", "reasoner", "readout")
-_FREE_AFTER_INIT = ("dropout", "word_dropout")
+_FREE_AFTER_INIT = ("dropout", "word_dropout", "min_count")
 
 
-class Settings(NamedTuple):
-    model: ModelSettings
-    training: TrainingSettings
-    run: RunSettings
+@dataclass(frozen=True)
+class Plan:
+    """What to train, and how.
+
+    Attributes:
+        values: The settings by name; those that are absent have their defaults.
+        given: The names that the user set.
+        derived: The names whose values were worked out here. A resumed run keeps its own for those.
+    """
+
+    family: type[BaseModel]
+    values: dict[str, Any]
+    given: frozenset[str]
     game: bool = False
+    derived: frozenset[str] = frozenset()
 
+    @property
+    def structs(self) -> tuple[Any, ...]:
+        return self.family.Settings, GameRecipe if self.game else self.family.Recipe, RunSettings
 
-_KINDS: tuple[Any, ...] = (ModelSettings, TrainingSettings, RunSettings)
-_KIND_OF = {name: kind for kind in _KINDS for name in kind.__struct_fields__}
+    @property
+    def settings(self) -> Any:
+        return self._made(self.structs[0])
 
-# Settings that most models would ignore.
-_SCOPES: tuple[tuple[set[str], str, Callable[[Settings], bool]], ...] = (
-    ({"graph", "link", "em_steps", "inner_steps"}, "the EM graph", lambda s: s.model.reasoner == "em"),
-    ({"fusion", "readout", "bag_of_words", "history_mean"}, "models of graphs", lambda s: not s.model.is_bot),
-    (
-        {"word_overlap", "negative_share", "edge_dropout", "link_weight", "entropy_weight"},
-        "models that learn from candidates",
-        lambda s: s.model.encodes_candidates,
-    ),
-    ({"reads"}, "ReCap", lambda s: s.model.reasoner == "recap"),
-    ({"asks", "guess_every", "guess_weight"}, "ReCap and Q-Bot", lambda s: s.model.task == "guess" and s.model.is_bot),
-    ({"caption_dropout"}, "the graph guesser", lambda s: s.model.task == "guess" and not s.model.is_bot),
-    ({"human_rounds", "policy_weight"}, "the game task", lambda s: s.game),
-)
+    @property
+    def recipe(self) -> Any:
+        return self._made(self.structs[1])
+
+    @property
+    def run(self) -> RunSettings:
+        return self._made(RunSettings)
+
+    def _made(self, struct: Any) -> Any:
+        return struct(**{name: value for name, value in self.values.items() if name in struct.__struct_fields__})
+
+    def with_defaults(self, values: Mapping[str, Any]) -> Plan:
+        """With these values, except where the user set others."""
+        free = {name: value for name, value in values.items() if name not in self.given}
+        return replace(self, values=self.values | free, derived=self.derived.union(free))
+
+    def fitted_to(self, corpus: Corpus) -> Plan:
+        """With a vocabulary and enough steps to learn from, however few the dialogs are."""
+        recipe, count = self.recipe, len(corpus)
+        counts = [self.settings.min_count, *(n for rounds, n in MIN_COUNTS.items() if len(corpus.question) < rounds)]
+        batch_size = min(recipe.batch_size, max(MIN_BATCH, count * recipe.epochs // MIN_STEPS))
+        plan = self.with_defaults({"min_count": min(counts), "batch_size": batch_size})
+        epochs = math.ceil(MIN_STEPS / math.ceil(count / plan.recipe.batch_size))
+        return plan.with_defaults({"epochs": max(recipe.epochs, min(epochs, MAX_EPOCHS))})
+
+    def resuming(self, saved: Progress) -> Plan:
+        """With the values that the run began with, wherever they were worked out rather than asked for."""
+        names = self.derived | {"min_count", "batch_size"}
+        kept = {name: value for name, value in saved.settings.items() if name in names}
+        epochs = max(saved.training.get("epochs", 1), self.recipe.epochs)
+        return self.with_defaults({"epochs": epochs} | kept)
+
+    def check_required(self) -> None:
+        for name, value in self.settings.required().items():
+            raise InputError(f"with {name} {self.values[name]}, this model would never read the question: use {value}")
 
 
 def resolve(
     preset: str | None = None,
     small: bool = False,
     config: StrPath | None = None,
-    init: ModelSettings | None = None,
+    init: BaseModel | None = None,
+    model: BaseModel | None = None,
     **chosen: Any,
-) -> Settings:
+) -> Plan:
     """The preset, shrunk if ``small``, then the YAML file, then ``chosen``; each overrides those before it.
 
-    With ``init``, the settings of a trained model, those and a gentle schedule take the preset's place.
-    The task "game" trains such a guesser by self-play.
+    A model to fine-tune (``init``) or to train as it is (``model``) fixes the architecture. Unless a preset is
+    named, ``init`` also keeps its recipe, with a gentle schedule. The task "game" trains it by self-play.
     """
-    given = {} if config is None else _read_yaml(config)
-    game = chosen.get("task", given.get("task")) == "game"
-    if game:
+    in_file = {} if config is None else read_settings(config)
+    task = chosen.get("task", in_file.get("task"))
+    start = model if init is None else init
+    if game := task == "game":
         if init is None or init.task != "guess":
-            raise InputError("--task game needs a questioner as --init, trained with --task guess")
-        given["task"] = chosen["task"] = "guess"
-    explicit = _checked(given, config or "settings") | _checked(chosen, "settings")
-    if init is None:
-        values = presets.preset_values(preset, explicit.get("task"), small) | explicit
+            raise InputError('`task="game"` needs a questioner as `init`, trained for the task guess')
+        task = in_file["task"] = chosen["task"] = "guess"
+    if start is None:
+        family, named = registry.find_preset(preset, task)
+        values = {"task": task or family.tasks[0]} | named.values | (named.small if small else {})
     else:
-        values = msgspec.structs.asdict(init) | (presets.GAME if game else presets.FINE_TUNING) | explicit
-        parts = {} if preset is None else {k: getattr(resolve(preset, task=init.task).model, k) for k in _PARTS}
-        _check_fits(init, parts | explicit)
-    model, training, run = (kind(**{k: v for k, v in values.items() if _KIND_OF[k] is kind}) for kind in _KINDS)
-    settings = Settings(model, training, run, game)
-    for names, scope, applies in _SCOPES:
-        for name in explicit.keys() & names:
-            if not applies(settings):
-                kind = f"the {'game' if game else settings.model.task} task with the {settings.model.reasoner} reasoner"
-                raise InputError(f"{name} applies to {scope}, and this is {kind}")
-    return settings
+        family = type(start)
+        values = _recipe_for(start, preset, small, game, fine_tuning=init is not None) | asdict(start.settings)
+    plan = Plan(family, values, frozenset(), game)
+    given = _checked(in_file, config or "settings", plan) | _checked(chosen, "settings", plan)
+    plan = replace(plan, values=values | given, given=frozenset(given))
+    for name, reason in plan.settings.unused().items():
+        if name in given:
+            raise InputError(f"{name} would have no effect: {reason}")
+    if start is None:
+        return plan.with_defaults(plan.settings.required())
+    _check_fits(start, given, _FREE_AFTER_INIT if init is not None else ())
+    return plan if init is None else plan.with_defaults(asdict(plan.recipe))
 
 
-def _check_fits(init: ModelSettings, wanted: Mapping[str, Any]) -> None:
-    for name, value in msgspec.structs.asdict(init).items():
-        if name not in _FREE_AFTER_INIT and wanted.get(name, value) != value:
-            raise InputError(f"{name} is {wanted[name]}, but the model to start from has {value}")
-
-
-def _read_yaml(path: StrPath) -> dict[str, Any]:
-    """Values stay text until their setting's type reads them: YAML itself takes 010 for 8, and 3e-4 for text."""
-    if Path(path).is_file() and Path(path).stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError.at(path, None, f"it is larger than the limit of {MAX_CONFIG_BYTES // 1024} KiB")
-    try:
-        document = yaml.compose(Path(path).read_bytes(), yaml.BaseLoader)
-    except OSError as error:
-        raise InputError.at(path, None, str(error.strerror).lower()) from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError.at(path, None, "it is not valid YAML: " + " ".join(str(error).split())) from None
-    if not isinstance(document, yaml.MappingNode | None):
-        raise InputError.at(path, None, "expected lines of `setting: value`")
-    values = {}
-    for key, value in document.value if document else ():
-        line = f"line {key.start_mark.line + 1}"
-        if not (isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.ScalarNode)):
-            raise InputError.at(path, line, "expected `setting: value`, with a single value")
-        if (name := key.value.replace("-", "_")) in values:
-            raise InputError.at(path, line, f"{name} is set twice")
-        values[name] = _SPELLINGS.get(value.value.lower(), value.value)
+def _recipe_for(start: BaseModel, preset: str | None, small: bool, game: bool, fine_tuning: bool) -> dict[str, Any]:
+    presets = registry.presets_of(type(start))
+    if preset is not None:
+        if preset not in presets:
+            raise InputError(f"the model to start from has the preset {start.name}, which is not of {preset}'s family")
+        _check_fits(start, start.differences_from(preset), ())
+    named = presets.get(preset or start.preset_name or "", registry.Preset())
+    values = named.values | (named.small if small else {})
+    if preset is None and start.recipe is not None:
+        values = asdict(start.recipe)
+    if fine_tuning and (preset is None or game):
+        values = values | (GAME if game else FINE_TUNING) | {"clip_norm": values.get("clip_norm") or 5.0}
     return values
 
 
-def _checked(values: Mapping[str, Any], source: StrPath) -> dict[str, Any]:
+def _check_fits(start: BaseModel, wanted: Mapping[str, Any], free: tuple[str, ...]) -> None:
+    for name, value in asdict(start.settings).items():
+        if name not in free and wanted.get(name, value) != value:
+            raise InputError(f"{name} is {wanted[name]}, but the model to start from has {value}")
+
+
+def _checked(values: Mapping[str, Any], source: StrPath, plan: Plan) -> dict[str, Any]:
+    types = {field.name: field.type for struct in plan.structs for field in msgspec.structs.fields(struct)}
     checked = {}
     for name, value in values.items():
-        if name not in _KIND_OF:
-            close = difflib.get_close_matches(name, _KIND_OF, 1)
-            hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(_KIND_OF)}"
-            raise InputError.at(source, name, f"there is no such setting; {hint}")
+        if name not in types:
+            raise InputError.at(source, name, _why_unknown(name, list(types), plan))
         try:
             plain = value.item() if isinstance(value, np.generic) else value
-            checked[name] = msgspec.convert(plain, _KIND_OF[name].__annotations__[name], strict=False)
+            checked[name] = msgspec.convert(plain, types[name], strict=False)
         except msgspec.ValidationError as error:
             raise InputError.at(source, name, str(error)) from None
     return checked
+
+
+def _why_unknown(name: str, known: list[str], plan: Plan) -> str:
+    structs = [struct for other in registry.table("family").values() for struct in (other.Settings, other.Recipe)]
+    if any(name in struct.__struct_fields__ for struct in (*structs, GameRecipe)):
+        owner = "task game" if plan.game else f"family {registry.family_name(plan.family)}"
+        return f"it would have no effect, since the {owner} does not use it. Its settings are {', '.join(known)}"
+    close = difflib.get_close_matches(name, known, 1)
+    hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(known)}"
+    return f"there is no such setting; {hint}"

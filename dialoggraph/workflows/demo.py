@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dialoggraph.atomic import StrPath, replacing
-from dialoggraph.data.images.feature_files import open_features
+from dialoggraph.atomic import StrPath, replacing, write_bytes
 from dialoggraph.data.io.dialog_files import read_dialogs
 from dialoggraph.data.synthetic.scenes import Scene, make_scenes, write_scenes
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.antecedents import heaviest_credit
 from dialoggraph.evaluation.evaluator import evaluate
 from dialoggraph.models.graph.graph_ranker import Model
+from dialoggraph.vision.source import ImageSource
 from dialoggraph.workflows.explain import explain
 from dialoggraph.workflows.train import train
 
 TRAIN_SCENES, VAL_SCENES, PHOTOS = 3000, 300, 16
+PICTURES = ("structure.png", "dialog.png", "report.html")
+MARK = ".dialoggraph-demo"
 # No loss on the edges and no way around them: whatever structure appears is learned from the answers alone.
 SETTINGS: dict[str, Any] = {
     "word_size": 32,
@@ -44,14 +46,20 @@ def demo(
 ) -> pd.DataFrame:
     """Generate scenes, train with a learned and with a constant graph, evaluate both, and draw the structure.
 
-    ``out`` is by default a new folder in ``runs``. The result has a row for each graph: ``mrr``, ``r1``, and on
-    the rounds with a pronoun ``pronoun_r1`` and ``planted_edge``, how often the heaviest of all edges into the
-    query is the planted one.
+    Args:
+        out: A folder that is new, empty or an earlier demo's; by default a new one in ``runs``.
+        preset: "plus" or "paper".
+        seed: The seed of the scenes and of training.
+        overwrite: Whether to replace an earlier demo. No other file is ever replaced.
+        settings: Any setting by name, as for `train`.
+
+    Returns:
+        A row for each graph with ``mrr`` and ``r1``. On the rounds with a pronoun it has ``pronoun_r1``, and
+        ``planted_edge``, which is how often the heaviest edge into the query is the planted one.
     """
     fresh = (Path("runs", f"demo-{number}" if number > 1 else "demo") for number in count(1))
     root = next(path for path in fresh if not path.exists()) if out is None else Path(out)
-    if root.exists() and not (root.is_dir() and (overwrite or not any(root.iterdir()))):
-        raise InputError.at(root, None, "it already exists: use another --out, or --overwrite")
+    _claim(root, overwrite)
     data = root / "data"
     scenes = make_scenes(TRAIN_SCENES + VAL_SCENES, seed)
     held_out = scenes[TRAIN_SCENES:]
@@ -96,6 +104,17 @@ def demo(
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
+def _claim(root: Path, overwrite: bool) -> None:
+    if root.exists() and not (root.is_dir() and (overwrite or not any(root.iterdir()))):
+        raise InputError.at(root, None, "it already exists: use another `out`, or `overwrite=True`")
+    found = [name for name in ("data", "learned", "constant", *PICTURES) if (root / name).exists()]
+    if found and not (root / MARK).exists():
+        raise InputError.at(
+            root, None, f"its {', '.join(found)} may be lost, and it is not a demo's: use another `out`"
+        )
+    write_bytes(root / MARK, b"")
+
+
 def _interest(scene: Scene) -> tuple[bool, int]:
     """A scene to show ends on a pronoun that reaches a good way back. The model has no say in the choice."""
     last = len(scene.dialog.history)
@@ -109,5 +128,5 @@ def _planted_edge_share(model: Model, scenes: list[Scene], dialogs: Path, featur
         for start, scene in zip(corpus.round_ptr, scenes, strict=False)
         for round_id, node in scene.antecedents.items()
     }
-    weights = model.score_rounds(corpus, np.array(list(planted)), open_features(features)).weights
+    weights = model.score_rounds(corpus, np.array(list(planted)), ImageSource.of(features)).weights
     return float(np.mean([heaviest_credit(weights[row], [node]) for row, node in enumerate(planted.values())]))

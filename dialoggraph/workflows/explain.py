@@ -18,6 +18,7 @@ from dialoggraph.hardware import Hardware, Precision
 from dialoggraph.models.guesser import Guesser
 from dialoggraph.models.loading import ModelSource, as_model
 from dialoggraph.models.structure import Structure
+from dialoggraph.vision.source import ImageSource
 from dialoggraph.viz import check_figure_path, plot_game, plot_structure, save_figure
 from dialoggraph.viz.report.page import render_report
 from dialoggraph.workflows.dialog_selection import choose_dialogs
@@ -67,7 +68,7 @@ def explain(
     hardware, ranker, corpus = Hardware.choose(device, precision), as_model(model), read_dialogs(dialogs)
     store = None if features is None else open_features(features)
     photos = {} if images is None else find_images(images)
-    if isinstance(ranker, Guesser):
+    if ranker.task == "guess":
         if is_report or whole_dialog:
             raise InputError("a guesser has no report and no --whole-dialog: its picture shows the whole game")
         dialog = choose_dialogs(corpus, image_id, photos)[0]
@@ -91,7 +92,7 @@ def explain(
         raise InputError.at(corpus.source, f"image {key}", cause)
     if whole_dialog:
         one = one if len(one.ranked_rounds(ranker.task)) else build_candidates(one, ranker.task)
-        weights = ranker.score_rounds(one, np.arange(first - 1, last), store, hardware).weights
+        weights = ranker.score_rounds(one, np.arange(first - 1, last), ImageSource(store), hardware).weights
         pending = one.texts[one.question[-1]] if one.answer[-1] == ABSENT else None
         rows = [weights[row] for row in range(len(weights))]
         structure = Structure.of_dialog(one[0], pending, rows) if weights.values.size else None
@@ -99,7 +100,7 @@ def explain(
         row = (round_id or last) - 1
         if row not in one.ranked_rounds(ranker.task):
             one = build_candidates(corpus, ranker.task)[dialog : dialog + 1]
-        structure = ranker.predict_round(one, row, store, hardware).structure
+        structure = ranker.predict_round(one, row, ImageSource(store), hardware).structure
     if structure is None:
         raise InputError("this model infers no edges: it is a baseline, or has no EM steps")
     if out is not None:

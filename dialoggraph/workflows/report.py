@@ -18,7 +18,8 @@ from dialoggraph.data.text.texts import PRONOUNS
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.metrics import ranks_of
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.ranker import Ranker, Scored
+from dialoggraph.models.outputs import Scored
+from dialoggraph.models.ranker import Ranker
 from dialoggraph.models.structure import Structure, observed_nodes, query_node
 from dialoggraph.viz.report.content import (
     PHOTO_PIXELS,

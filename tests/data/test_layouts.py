@@ -82,9 +82,7 @@ def test_each_layout_reads_alike_from_a_file_and_from_memory(tmp_path, name):
 
 
 def first_only(frame, *columns):
-    return frame.astype(object).mask(
-        pd.DataFrame(dict.fromkeys(columns, frame["round"] > 1)).reindex_like(frame) == 1
-    )
+    return frame.astype(object).mask(pd.DataFrame(dict.fromkeys(columns, frame["round"] > 1)).reindex_like(frame) == 1)
 
 
 WIDE = pd.DataFrame(

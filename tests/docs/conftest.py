@@ -13,9 +13,9 @@ import torch
 import dialoggraph as dg
 from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
-from dialoggraph.training import presets
 from dialoggraph.vision import extractor
 from dialoggraph.vision.backbones import ImageEncoder
+from dialoggraph.workflows import configuration
 from tests.samples import WIDTH, write_json
 
 SIZES = {"word_size": 8, "hidden_size": 12, "min_count": 1}
@@ -50,11 +50,15 @@ def tiny_backbone(name, download=False):
 @pytest.fixture(scope="module")
 def shrunk():
     """Every preset is tiny and trains for one step, every backbone is tiny, and no host can be looked up."""
-    preset_values = presets.preset_values
+    resolve = configuration.resolve
+
+    def tiny_plan(preset, small, config, init, model, **settings):
+        plan = resolve(preset, small, config, init, model, **settings)
+        return plan.with_defaults(SCHEDULE | ({} if init or model else SIZES))
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(presets, "preset_values", lambda *choice: preset_values(*choice) | SIZES | SCHEDULE)
-        patch.setattr(presets, "FINE_TUNING", presets.FINE_TUNING | SCHEDULE)
-        patch.setattr(presets, "GAME", presets.GAME | SCHEDULE)
+        patch.setattr(import_module("dialoggraph.workflows.train"), "resolve", tiny_plan)
+        patch.setattr(configuration, "MIN_STEPS", 1)
         patch.setattr(
             extractor,
             "import_module",

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 
 import dialoggraph as dg
 from dialoggraph.data import Tokenizer
-from dialoggraph.game.reinforce import GameObjective, advantages
+from dialoggraph.game.reinforce import GameObjective, GameRecipe, advantages
 from dialoggraph.hardware import Hardware
-from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.objective import TrainingData
 from dialoggraph.training.sampler import Share
 from tests.samples import WIDTH, WORDS, random_dialogs, untrained
 
@@ -23,7 +23,12 @@ def objective():
     questioner = untrained("qbot", tokenizer=Tokenizer(WORDS), layers=1)
     answerer = untrained("abot", tokenizer=Tokenizer(WORDS[::-1]), layers=1)
     questioner.decoder.longest = answerer.decoder.longest = 5
-    return GameObjective(questioner, answerer, dg.read_dialogs(DIALOGS), dg.open_features(IMAGES), TrainingSettings())
+    return GameObjective(
+        questioner,
+        answerer,
+        TrainingData(dg.read_dialogs(DIALOGS), dg.ImageSource.of(IMAGES), fresh=False),
+        GameRecipe(),
+    )
 
 
 @pytest.fixture

@@ -93,7 +93,10 @@ def log_likelihoods(answerer, dialog, question, answers):
     """``[images, answers]``, each from scratch."""
     corpus, last = one_round(dialog, Round(question, None, answers)), np.array([len(dialog.history)])
     return np.array(
-        [answerer.score_rounds(corpus, last, answerer.features_of(image)).scores[0] for image in IMAGES.values()]
+        [
+            answerer.score_rounds(corpus, last, dg.ImageSource.of({corpus.image_id(0): image})).scores[0]
+            for image in IMAGES.values()
+        ]
     )
 
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 import dialoggraph as dg
+from dialoggraph.data.text.tokenized import TokenizedCorpus
 from dialoggraph.data.turns import Turns
 from dialoggraph.game.bot_states import AnswererState
-from dialoggraph.training.objectives.generation import GenerationObjective
 from dialoggraph.training.sampler import Share
-from tests.samples import random_dialogs, random_features, random_records, untrained, write_json
+from tests.samples import objective_of, random_dialogs, random_features, random_records, untrained, write_json
 
 RECORDS = random_records([1, 5, 3])
 FEATURES = random_features(RECORDS)
@@ -21,7 +21,7 @@ def test_the_training_loss_is_the_truths_score_and_reaches_every_parameter(kind,
     for record in records:
         record["dialog"][0] |= {"question_options": [record["dialog"][0]["question"]]}
     corpus = dg.read_dialogs(write_json(tmp_path / "d.json", records))
-    objective = GenerationObjective(model, corpus, FEATURES).eval()
+    objective = objective_of(model, corpus, FEATURES).eval()
     loss = objective(objective.make_batch(Share(np.arange(3), np.arange(3), 0, 0)), 0)["word_loss"]
     scores = model.score_rounds(corpus, np.arange(9), FEATURES).scores
     truths = [scores[row][target] for row, target in enumerate(corpus.candidates(model.task).target)]
@@ -44,7 +44,7 @@ def test_free_answers_are_ranked_as_they_would_be_as_candidates():
 
 def test_a_seat_gives_the_contexts_of_the_whole_dialog_for_every_image():
     model, images = untrained("abot"), torch.randn(3, 6)
-    turns = Turns.of(model.collator(dg.read_dialogs(random_dialogs([3, 3])), FEATURES), np.arange(2))
+    turns = Turns.of(TokenizedCorpus(dg.read_dialogs(random_dialogs([3, 3])), model.tokenizer), np.arange(2))
     expected = torch.stack([model(turns, image.expand(2, -1)) for image in images], dim=2)
     seat, chosen = AnswererState(model, turns.caption, model.image_gates(images)[None]), torch.tensor([[2, 0], [1, 2]])
     for t in range(3):

@@ -9,10 +9,10 @@ import torch.nn.functional as F
 
 import dialoggraph as dg
 from dialoggraph.hardware import Hardware
-from dialoggraph.training.presets import PRESETS
 from tests.samples import random_features, random_records, untrained, whole_batch, write_json
 
-KINDS = {name: {"preset": name} for name in PRESETS} | {
+KINDS = {name: {"preset": name} for name in dg.Model.presets} | {
+    "joined": {"reasoner": "joined"},
     "fine-tuned": {"preset": "pretrained", "fine_tune": True},
     "words": {"fusion": "word-coattention"},
     "constant": {"graph": "constant"},
@@ -27,7 +27,7 @@ RECORDS = random_records([1, 5, 3])
 FEATURES = random_features(RECORDS)
 
 
-GENERATIVE = {"abot": KINDS.pop("abot"), "abot-question": {"preset": "abot", "task": "question"}}
+GENERATIVE = {"abot": {"preset": "abot"}, "abot-question": {"preset": "abot", "task": "question"}}
 only_networks = pytest.mark.parametrize("model", KINDS, indirect=True)
 
 
@@ -46,6 +46,10 @@ def read(tmp_path):
 
 def scores_of(model, corpus, hardware=None):
     return model.score_rounds(corpus, corpus.ranked_rounds(model.task), FEATURES, hardware).scores.padded(np.nan)
+
+
+def test_the_exported_checks_pass(model):
+    dg.check_model(model)
 
 
 def test_a_batch_equals_single_rounds(model, read):
@@ -75,7 +79,7 @@ def test_nothing_leaks_from_the_truth_or_from_later_rounds(model, read):
 
     row = read().ranked_rounds(model.task).tolist().index(3)
     ways = scores_of, lambda model, corpus: model(whole_batch(model, corpus, FEATURES)).scores.detach()
-    for score in ways[: 1 if model.settings.is_bot else 2]:
+    for score in ways[: 1 if model.generates else 2]:
         before, after = score(model, read()), score(model, read(changed))
         np.testing.assert_allclose(after[: row + 1], before[: row + 1], atol=1e-6)
         assert not np.allclose(after[row + 1], before[row + 1])
@@ -85,7 +89,7 @@ def test_history_matters_unless_there_are_no_steps(model, read):
     changed = copy.deepcopy(RECORDS)
     changed[2]["dialog"][1] = random_records([2], seed=9)[0]["dialog"][1]
     same = np.allclose(scores_of(model, read())[-1], scores_of(model, read(changed))[-1], atol=1e-7, rtol=0)
-    assert same == (model.settings.em_steps == 0)
+    assert same == (getattr(model.settings, "em_steps", 1) == 0)
 
 
 @only_networks
@@ -130,11 +134,13 @@ def test_the_python_interface_gives_the_evaluators_scores(model, read):
     np.testing.assert_allclose(result.probabilities, torch.tensor(scores_of(model, corpus)[-1]).softmax(0), atol=1e-5)
     assert result.best == result.ranking.candidate[0]
     assert result.ranking.probability.is_monotonic_decreasing
-    assert (result.structure is not None) == model.settings.has_structure
+    assert (result.structure is not None) == getattr(model.settings, "has_structure", False)
 
 
 def test_an_image_without_regions_gives_finite_scores(model, read):
-    blank = dg.open_features({record["image_id"]: np.zeros((2, FEATURES.width)) for record in RECORDS})
+    blank = dg.open_features(
+        {record["image_id"]: np.full((2, FEATURES.width), record is RECORDS[0], float) for record in RECORDS}
+    )
     corpus = read()
     assert np.isfinite(model.score_rounds(corpus, corpus.ranked_rounds(model.task), blank).scores.values).all()
 
@@ -160,7 +166,7 @@ def test_attention_covers_the_real_regions_where_a_model_attends(model, read):
     corpus, settings = read(), model.settings
     rounds = corpus.ranked_rounds(model.task)
     attention = model.score_rounds(corpus, rounds, FEATURES).attention
-    attends = model.image_input is not None and ("coattention" in settings.fusion or "attention" in settings.readout)
+    attends = "image" in model.reads and not model.generates and "attention" in settings.fusion + settings.readout
     regions = FEATURES.read([corpus.image_keys[dialog] for dialog in corpus.dialog_of[rounds]]).mask.sum(1)
     assert attention.lengths.tolist() == (regions * attends).tolist()
     assert attention.values.sum() == pytest.approx(len(rounds) * attends)

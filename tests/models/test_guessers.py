@@ -11,16 +11,12 @@ from dialoggraph.data import Tokenizer
 from dialoggraph.data.turns import Turns
 from dialoggraph.game.bot_states import QuestionerState
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.loading import build
 from dialoggraph.models.settings import ImageInput
-from dialoggraph.training.presets import GUESS_PRESETS
-from dialoggraph.training.recipes import TrainingSettings
 from dialoggraph.training.sampler import Share
 from dialoggraph.workflows.configuration import resolve
-from dialoggraph.workflows.objectives import objective_for
-from tests.samples import WIDTH, random_dialogs, untrained
+from tests.samples import WIDTH, objective_of, random_dialogs, untrained
 
-KINDS = {name: {"preset": name} for name in GUESS_PRESETS} | {
+KINDS = {name: {"preset": name} for name in ("plus", "pretrained", "recap", "qbot")} | {
     "constant": {"preset": "plus", "graph": "constant"},
     "unmatched-encoder": {"preset": "plus", "pretrained": "tiny_bert"},
     "caption-only": {"preset": "recap", "reads": "caption", "asks": "never"},
@@ -45,13 +41,15 @@ def model(request):
 def guesses(model, dialogs, hardware=None):
     corpus, all_ = dg.read_dialogs(dialogs), np.arange(len(dialogs))
     with model.evaluating(hardware):
-        return model.guesses(model.collator(corpus, all_), all_).split((corpus.answered + 1).tolist())
+        return model.guesses(model.tokenize(corpus, all_), all_).split((corpus.answered + 1).tolist())
 
 
 def objective(model):
-    return objective_for(
-        model, None, dg.read_dialogs(DIALOGS), dg.open_features(IMAGES), TrainingSettings(), CPU, None, True
-    )
+    return objective_of(model, dg.read_dialogs(DIALOGS), IMAGES)
+
+
+def test_the_exported_checks_pass(model):
+    dg.check_model(model)
 
 
 def test_a_batch_equals_single_dialogs_and_later_rounds_change_nothing(model):
@@ -72,8 +70,8 @@ def test_it_reads_what_it_should_and_nothing_else(model):
     same, captioned, answered = guesses(
         model, [dialog, replace(dialog, caption="two man"), replace(dialog, history=dialog.history[::-1][:4])]
     )
-    assert torch.allclose(same, captioned, atol=1e-6) == (model.settings.reads == "dialog")
-    assert torch.allclose(same[4], answered[4], atol=1e-6) == (model.settings.reads == "caption")
+    assert torch.allclose(same, captioned, atol=1e-6) == (getattr(model.settings, "reads", "both") == "dialog")
+    assert torch.allclose(same[4], answered[4], atol=1e-6) == (getattr(model.settings, "reads", "both") == "caption")
 
 
 def test_guess_gives_the_evaluators_ranks(model):
@@ -84,7 +82,7 @@ def test_guess_gives_the_evaluators_ranks(model):
         assert set(ranks[rounds:]) == {guess.ranking.image_id.tolist().index(dialog.image_id) + 1}
         assert guess.best == guess.ranking.image_id[0]
         assert guess.ranking.distance.is_monotonic_increasing
-        assert (guess.structure is None) == model.settings.is_bot
+        assert (guess.structure is None) == hasattr(model, "ask")
     opening = model.guess(dg.Dialog(DIALOGS[2].caption), np.stack(list(IMAGES.values())))
     assert [100 + row for row in opening.top(9)] == guess.top(9, 0)
     assert opening.ranks is None
@@ -120,7 +118,7 @@ def test_save_and_load_agree_and_bf16_is_close(model, tmp_path):
 @pytest.mark.parametrize("kind", ["recap", "qbot", "apart", "dialog-only", "caption-only"])
 def test_a_questioner_hears_round_by_round_what_it_reads_at_once(kind):
     model = untrained(task="guess", **KINDS[kind])
-    turns = Turns.of(model.collator(dg.read_dialogs(random_dialogs([4, 4])), None), np.arange(2))
+    turns = Turns.of(model.tokenize(dg.read_dialogs(random_dialogs([4, 4])), None), np.arange(2))
     encoded, seat = model(turns), QuestionerState(model, turns)
     for t in range(4):
         seat.add_round(turns.question[:, t], turns.answer[:, t])
@@ -152,6 +150,7 @@ def test_asking_with_blocked_repeats_finds_a_new_question():
 @pytest.mark.pretrained
 def test_untrained_on_real_photos_it_has_siglips_own_recall(real_data):
     corpus = dg.read_dialogs(real_data / "photos/val.json.gz")
-    model = build(resolve("pretrained", True, task="guess").model, Tokenizer([]), ImageInput(768))
+    plan = resolve("pretrained", True, task="guess")
+    model = plan.family(plan.settings, Tokenizer([]), ImageInput(768))
     captions = [replace(dialog, history=[]) for dialog in corpus]
     assert dg.evaluate(model, captions, real_data / "photos/siglip_val.h5")["r1"] == pytest.approx([0.680], abs=0.01)

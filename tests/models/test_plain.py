@@ -43,5 +43,5 @@ def test_at_the_papers_size_on_real_dialogs(real_data):
     torch.manual_seed(0)
     image = ImageInput(features.width)
     assert_same_scores_and_gradients(
-        dg.Model(resolve("paper", dropout=0).model, Tokenizer.fit(corpus), image).eval(), corpus[:2], features
+        dg.Model(resolve("paper", dropout=0).settings, Tokenizer.fit(corpus), image).eval(), corpus[:2], features
     )

@@ -8,7 +8,6 @@ from scipy.special import softmax
 
 import dialoggraph as dg
 from dialoggraph.data.images.features import FeatureArrays
-from dialoggraph.models import ranker
 from dialoggraph.models.settings import ImageInput
 from tests.samples import WIDTH, random_features, random_records, untrained, write_json
 
@@ -55,7 +54,7 @@ def test_a_photo_goes_through_the_models_extractor(monkeypatch):
     with pytest.raises(dg.InputError, match="does not know what made its features"):
         model.answer(*ASK, photo)
     model.image_input = ImageInput(WIDTH, "vgg19:pool5")
-    monkeypatch.setattr(ranker, "_extractor", {"vgg19:pool5": lambda photos: IMAGE[None]}.get)
+    monkeypatch.setattr("dialoggraph.vision.source.photo_features", lambda *_: dg.open_features({0: IMAGE}))
     np.testing.assert_array_equal(model.answer(*ASK, photo).probabilities, model.answer(*ASK, IMAGE).probabilities)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import asdict
 from torch.overrides import TorchFunctionMode
 
 import dialoggraph as dg
@@ -10,16 +11,13 @@ from dialoggraph.data.collate import moved
 from dialoggraph.hardware import Hardware
 from dialoggraph.processes import Processes
 from dialoggraph.training import trainer as trainers
-from dialoggraph.training.checkpoint import FORMAT_VERSION, Progress
-from dialoggraph.training.presets import PRESETS
 from dialoggraph.training.sampler import Share
 from dialoggraph.workflows.configuration import resolve
-from dialoggraph.workflows.objectives import objective_for
-from tests.samples import TINY, random_features, random_records, untrained, write_json
+from tests.samples import TINY, objective_of, random_features, random_records, untrained, write_json
 
 RECORDS = random_records([2, 5, 3])
 SHARE = Share(np.arange(3), np.arange(3), 0, 0)
-GRAPH_MODELS = [(name, "answer") for name in PRESETS if name != "abot"]
+GRAPH_MODELS = [(name, "answer") for name in dg.Model.presets]
 GRAPH_MODELS += [("plus", "question"), ("plus", "guess"), ("pretrained", "guess")]
 
 
@@ -29,9 +27,8 @@ def objective(tmp_path, request):
         encoder = {}
         if preset == "pretrained":
             encoder = {"pretrained": request.getfixturevalue("tiny_siglip" if task == "guess" else "tiny_bert")}
-        corpus, settings = dg.read_dialogs(write_json(tmp_path / "d.json", RECORDS)), resolve(preset, task=task)
-        model, cpu = untrained(preset, task=task, **encoder), Hardware.choose("cpu", "fp32")
-        return objective_for(model, None, corpus, random_features(RECORDS), settings.training, cpu, None, True)
+        corpus, recipe = dg.read_dialogs(write_json(tmp_path / "d.json", RECORDS)), resolve(preset, task=task).recipe
+        return objective_of(untrained(preset, task=task, **encoder), corpus, random_features(RECORDS), **asdict(recipe))
 
     return make
 
@@ -59,13 +56,12 @@ class Reads(TorchFunctionMode):
 
 
 def test_the_trainers_own_part_reads_no_value(objective, tmp_path):
-    made, settings = objective("paper", "answer"), resolve("plus")
-    progress = Progress(FORMAT_VERSION, settings.model, settings.training, "")
-    trainer = trainers.Trainer(made, progress, settings.run, Hardware.choose("cpu"), Processes(), tmp_path)
+    made, plan = objective("paper", "answer"), resolve("plus")
+    trainer = trainers.Trainer(made, plan.recipe, plan.run, Hardware.choose("cpu"), Processes(), tmp_path)
     batch = made.make_batch(SHARE)
     with Reads() as reads:
         trainer.step(iter([batch]))
-    assert (reads.names, progress.step) == ([], 1)
+    assert (reads.names, trainer.progress.step) == ([], 1)
 
 
 def test_reading_the_losses_late_changes_nothing(scenes, tmp_path, monkeypatch):

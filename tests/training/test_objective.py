@@ -7,10 +7,9 @@ import torch.nn.functional as F
 
 import dialoggraph as dg
 from dialoggraph.data.text.pronouns import rewrite_with_pronouns
-from dialoggraph.training.objectives.ranking import RankingObjective
-from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.recipes import Recipe
 from dialoggraph.training.sampler import Sampler, Share
-from tests.samples import TINY, random_records, untrained, whole_batch, write_json
+from tests.samples import TINY, objective_of, random_records, untrained, whole_batch, write_json
 
 
 def everything(corpus, step=0):
@@ -19,13 +18,16 @@ def everything(corpus, step=0):
 
 def test_each_epoch_has_every_dialog_once_in_a_new_order():
     schedule = Sampler(np.arange(10, 21), batch_size=4, seed=0)
-    epochs = [np.concatenate([s.dialogs for s in schedule.shares(range(n, n + 3), 2, range(2))]) for n in (0, 3)]
+    epochs = [
+        np.concatenate([s.examples for step in schedule.shares(range(n, n + 3), 2, range(2)) for s in step])
+        for n in (0, 3)
+    ]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(10, 21))
     assert epochs[0].tolist() != epochs[1].tolist()
 
 
 def test_learning_rates():
-    paper, cycle = TrainingSettings(), TrainingSettings(schedule="one-cycle", learning_rate=1)
+    paper, cycle = Recipe(), Recipe(schedule="one-cycle", learning_rate=1)
     assert [paper.rate_at(step, 10**5) for step in (0, 1, 99_999)] == pytest.approx([1e-3, 0.99976e-3, 5e-5])
     assert [cycle.rate_at(step, 1000) for step in (0, 99, 100, 999)] == pytest.approx([0.01, 1, 900 / 901, 1 / 901])
     assert [cycle.rate_at(0, steps) for steps in (1, 20, 200)] == pytest.approx([1, 0.1, 0.02])
@@ -33,8 +35,11 @@ def test_learning_rates():
 
 def test_losses_are_cross_entropies_with_the_truth_and_with_relevance(tmp_path):
     corpus, model = dg.read_dialogs(write_json(tmp_path / "d.json", random_records([2, 3]))), untrained(images=False)
-    relevance = {1: np.array([1, 0, 0.5, 0, 0.5]), 4: np.array([0, 0, 0, 0.2, 0])}
-    objective = RankingObjective(model, corpus, None, TrainingSettings(dense_weight=0.75), relevance)
+    relevance = [
+        {"image_id": 100, "round_id": 2, "relevance": [1, 0, 0.5, 0, 0.5]},
+        {"image_id": 101, "round_id": 3, "relevance": [0, 0, 0, 0.2, 0]},
+    ]
+    objective = objective_of(model, corpus, dense=write_json(tmp_path / "dense.json", relevance), dense_weight=0.75)
     losses, batch = objective(objective.make_batch(everything(corpus)), 0), whole_batch(model, corpus, None)
     scores = model(batch).scores
     soft = torch.tensor([[0.5, 0, 0.25, 0, 0.25], [0, 0, 0, 1, 0]])
@@ -49,7 +54,7 @@ def test_sampling_negatives_does_not_move_the_best_scores(monkeypatch):
     answers = ("yes" if number % 2 else f"rare {number}" for number in range(1000))
     corpus = dg.read_dialogs(dg.Dialog("a bus", [("is it red", answer)]) for answer in answers)
     corpus = dg.build_candidates(corpus)
-    objective = RankingObjective(untrained(images=False), corpus, None, TrainingSettings(negative_share=0.2))
+    objective = objective_of(untrained(images=False), corpus, negative_share=0.2)
     batch = objective.make_batch(everything(corpus))
     graphs, kept = batch.rounds.graphs, batch.rounds.candidate_row >= 0
     assert kept.gather(1, graphs.y.unsqueeze(1)).all()
@@ -113,7 +118,7 @@ def test_dense_fine_tuning_raises_ndcg_where_it_is_trained(scenes, trained, tmp_
 
 def test_edge_dropout_removes_its_share_anew_in_each_step(tmp_path):
     corpus = dg.read_dialogs(write_json(tmp_path / "d.json", random_records([10] * 60, longest=9)))
-    objective = RankingObjective(untrained(images=False), corpus, None, TrainingSettings(edge_dropout=0.25))
+    objective = objective_of(untrained(images=False), corpus, edge_dropout=0.25)
     first, second = (
         set(objective.make_batch(everything(corpus, step)).rounds.graphs.edge_index[0].tolist()) for step in (0, 1)
     )
@@ -127,7 +132,7 @@ def test_edge_losses_of_equal_weights_worked_out_by_hand():
     model = untrained(images=False)
     for parameter in model.reasoner.conv.link.parameters():
         parameter.data.zero_()
-    objective = RankingObjective(model, corpus, None, TrainingSettings(link_weight=1, entropy_weight=1))
+    objective = objective_of(model, corpus, link_weight=1, entropy_weight=1)
     early, late = (objective(objective.make_batch(everything(corpus)), epoch) for epoch in (1, 5))
     assert late["link_loss"].item() == pytest.approx(np.log(2))
     assert late["entropy_loss"].item() == pytest.approx(np.log([1, 2, 3]).mean())

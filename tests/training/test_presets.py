@@ -2,17 +2,20 @@ import pytest
 
 import dialoggraph as dg
 from dialoggraph.workflows.configuration import resolve
+from tests.samples import untrained
 
 
 def test_the_paper_preset_has_the_papers_sizes():
-    model, training, *_ = resolve("paper")
+    plan = resolve("paper")
+    model, training = plan.settings, plan.recipe
     assert (model.word_size, model.hidden_size, model.layers, model.em_steps, model.dropout) == (300, 512, 2, 3, 0.5)
     assert (training.batch_size, training.learning_rate, training.negative_share) == (32, 1e-3, 1)
 
 
 def test_flags_override_the_file_and_the_file_overrides_the_preset(tmp_path):
     (config := tmp_path / "c.yaml").write_text("hidden-size: 40\nepochs: 7\nlearning_rate: 3e-4\n")
-    model, training, *_ = resolve("paper", True, config, epochs=9)
+    plan = resolve("paper", True, config, epochs=9)
+    model, training = plan.settings, plan.recipe
     assert (model.word_size, model.hidden_size, training.epochs, training.learning_rate) == (128, 40, 9, 3e-4)
 
 
@@ -42,13 +45,13 @@ def test_a_faulty_file_is_named_with_its_cause(tmp_path, text, cause):
 
 
 def test_settings_that_would_do_nothing_or_cannot_fit_are_refused():
-    with pytest.raises(dg.InputError, match="graph applies to the EM graph"):
+    with pytest.raises(dg.InputError, match="graph would have no effect: it applies to the EM graph"):
         resolve("lf", graph="constant")
-    with pytest.raises(dg.InputError, match="edge_dropout applies to models that learn from candidates"):
+    with pytest.raises(dg.InputError, match="edge_dropout: it would have no effect, since the family graph-guesser"):
         resolve("plus", task="guess", edge_dropout=0.1)
     with pytest.raises(dg.InputError, match="no preset 'best'"):
         resolve("best")
     with pytest.raises(dg.InputError, match="hidden_size is 8, but the model to start from has 512"):
-        resolve(init=resolve("paper").model, hidden_size=8)
+        resolve(init=untrained("paper", hidden_size=512), hidden_size=8)
     with pytest.raises(dg.InputError, match="the model to start from has"):
-        resolve("paper", init=resolve("plus").model)
+        resolve("paper", init=untrained("plus"))

@@ -6,12 +6,9 @@ import torch
 from safetensors.torch import load_file
 
 import dialoggraph as dg
-from dialoggraph.hardware import Hardware
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
-from dialoggraph.training.objectives.ranking import RankingObjective
-from dialoggraph.training.recipes import TrainingSettings
 from dialoggraph.training.sampler import Share
-from tests.samples import TINY, WORDS, random_records, untrained, whole_batch, write_json
+from tests.samples import TINY, WORDS, objective_of, random_records, untrained, whole_batch, write_json
 
 ASK = dg.Dialog("a dog"), "is it big", ["an okapi", "a okapi", "a gnu"]
 
@@ -26,7 +23,7 @@ def test_cached_vectors_give_the_encoders_scores_and_are_computed_once(tiny_bert
     model = untrained("pretrained", images=False, pretrained=tiny_bert)
     expected = model(whole_batch(model, corpus, None)).scores
     for _ in range(2):
-        objective = RankingObjective(model, corpus, None, TrainingSettings(), hardware=Hardware.choose("cpu", "fp32"))
+        objective = objective_of(model, corpus)
         monkeypatch.setattr(SentenceEncoder, "forward", None)
         batch = objective.make_batch(Share(np.arange(3), np.arange(3), 0, 0))
         torch.testing.assert_close(model(batch.rounds).scores, expected, atol=5e-3, rtol=0)

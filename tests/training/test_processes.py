@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import dialoggraph as dg
-from dialoggraph.models.folder import read_tensors
+from dialoggraph.data.io.tensor_files import read_tensors
 from tests.samples import TINY
 
 SETTINGS = TINY | {"dropout": 0, "word_dropout": 0, "clip_norm": None, "precision": "fp32", "device": "cpu"}
@@ -19,7 +19,7 @@ SETTINGS = TINY | {"dropout": 0, "word_dropout": 0, "clip_norm": None, "precisio
 
 def gradients(run):
     """After one step, Adam's first moment is a tenth of the gradient."""
-    tensors, _ = read_tensors(run / "checkpoint.safetensors")
+    tensors = read_tensors(run / "checkpoint.safetensors")
     found = {name: 10 * tensor for name, tensor in tensors.items() if name.endswith("/exp_avg")}
     assert max(tensor.abs().max() for tensor in found.values()) > 0.01
     return found

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import dialoggraph as dg
-from dialoggraph.models.folder import read_tensors
+from dialoggraph.data.io.tensor_files import read_tensors
 from dialoggraph.training.trainer import Trainer
 from tests.samples import TINY
 
@@ -177,5 +177,5 @@ def test_resuming_refuses_other_data_and_a_damaged_checkpoint(scenes, train, tmp
 def test_divergence_stops_the_run_and_keeps_finite_weights(train, tmp_path):
     with pytest.raises(dg.TrainingError, match=r"became (nan|inf) at step \d+: training diverged.*learning_rate"):
         train(tmp_path, learning_rate=1e30)
-    tensors, _ = read_tensors(tmp_path / "checkpoint.safetensors")
+    tensors = read_tensors(tmp_path / "checkpoint.safetensors")
     assert all(tensor.isfinite().all() for tensor in tensors.values())

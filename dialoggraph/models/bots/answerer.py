@@ -1,7 +1,7 @@
 """The A-Bot of Das et al. 2017, which writes its answers word by word."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -9,33 +9,39 @@ from scipy.special import softmax
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from dialoggraph.data.collate import Collator, moved
+from dialoggraph.data.collate import moved
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.images.features import Features
 from dialoggraph.data.io.records import Round
 from dialoggraph.data.ragged import Ragged, in_runs
 from dialoggraph.data.rounds import Edges
+from dialoggraph.data.text.tokenized import TokenizedCorpus
 from dialoggraph.data.text.tokenizer import PAD, Tokenizer
 from dialoggraph.data.turns import Turns
-from dialoggraph.game.conversation import Conversation
 from dialoggraph.hardware import Hardware
-from dialoggraph.models.base import Stored
-from dialoggraph.models.ranker import Prediction, Ranker, Scored, checked_question, one_round
-from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.models.base import BaseModel
+from dialoggraph.models.bots.common import BOT, SMALL_BOT, encoder_embeddings
+from dialoggraph.models.outputs import Prediction, Scored
+from dialoggraph.models.ranker import Ranker, checked_question, one_round
+from dialoggraph.models.registry import Preset, register
+from dialoggraph.models.settings import ImageInput, LSTMSettings
 from dialoggraph.nn.generation.cells import Cells, State
 from dialoggraph.nn.generation.decoder import Decoder
 from dialoggraph.nn.generation.dialog_encoders import TextLSTM
 from dialoggraph.nn.generation.projections import Projection, WordEmbedding
 from dialoggraph.nn.generation.search import BEAM_WIDTH, Decoding, Search
 from dialoggraph.nn.image_scale import ImageScale
+from dialoggraph.training.objective import Objective, TrainingData
+from dialoggraph.training.objectives.generation import GenerationObjective
+from dialoggraph.training.recipes import WordRecipe
+from dialoggraph.vision.source import ImageSource
 
 CANDIDATES_AT_ONCE = 20_000
-# Beyond this, the softmax over the vocabulary no longer fits the CPU's cache.
-LOGITS_AT_ONCE = 2**22
 
 
-class Answerer(Stored, Ranker):
+@register("answerer")
+class Answerer(BaseModel, Ranker):
     """A dialog LSTM steps once for each round, on the last fact, the question and the image; a decoder goes on.
 
     The first fact is the caption, and each later one a QA pair. The three inputs reach the dialog LSTM as separate
@@ -43,17 +49,21 @@ class Answerer(Stored, Ranker):
     question to read, and the decoder writes it.
     """
 
-    def __init__(self, settings: ModelSettings, tokenizer: Tokenizer, image_input: ImageInput | None = None) -> None:
-        super().__init__()
-        self.settings, self.tokenizer, self.image_input = settings, tokenizer, image_input
-        s, size, self.task = settings, settings.hidden_size, settings.ranked
+    Settings: ClassVar[Any] = LSTMSettings
+    presets: ClassVar[dict[str, Preset]] = {
+        "abot": Preset(BOT, SMALL_BOT | {"learning_rate": 3e-3, "word_rate": 10, "dropout": 0.2})
+    }
+
+    def __init__(self, settings: LSTMSettings, tokenizer: Tokenizer, image_input: ImageInput | None = None) -> None:
+        super().__init__(settings, tokenizer, image_input)
+        self.generates = self.task
+        s, size = settings, settings.hidden_size
         self.words = WordEmbedding(len(tokenizer), s.word_size, s.word_dropout)
-        self.facts, self.fact = TextLSTM(s.word_size, size, s.layers), Projection(size, 4 * size, bias=False)
+        self.facts = TextLSTM(s.word_size, size, s.layers)
+        self.fact = Projection(size, 4 * size, bias=False)
         if self.task == "answer":
-            self.questions, self.question = (
-                TextLSTM(s.word_size, size, s.layers),
-                Projection(size, 4 * size, bias=False),
-            )
+            self.questions = TextLSTM(s.word_size, size, s.layers)
+            self.question = Projection(size, 4 * size, bias=False)
         if image_input is not None:
             self.scale = ImageScale(image_input.width)
             self.image = nn.Sequential(
@@ -61,6 +71,12 @@ class Answerer(Stored, Ranker):
             )
         self.dialog = Cells(size, s.layers)
         self.decoder = Decoder(len(tokenizer), s.word_size, size, s.layers, s.dropout)
+
+    def objective(self, data: TrainingData, recipe: WordRecipe) -> Objective:
+        return GenerationObjective(self, data, recipe)
+
+    def word_embeddings(self) -> list[nn.Embedding]:
+        return encoder_embeddings(self)
 
     def fact_gates(self, tokens: Tensor) -> Tensor:
         return self.fact(self.facts(self.words, tokens))
@@ -93,31 +109,27 @@ class Answerer(Stored, Ranker):
         """``[G, T]``: of each round's answer, or question."""
         return self.decoder.of_rounds(contexts, turns.answer if self.task == "answer" else turns.question, speaking)
 
-    def collator(self, corpus: Corpus, features: Features | None = None) -> Collator:
-        return Collator(corpus, self.tokenizer, self.checked_features(features, corpus.source))
-
     def score_rounds(
         self,
         corpus: Corpus,
         rounds: np.ndarray,
-        features: Features | None = None,
+        images: ImageSource | None = None,
         hardware: Hardware | None = None,
         edges: Edges = "query",
         cut: np.ndarray | None = None,
     ) -> Scored:
         """A candidate's score is its log-likelihood."""
-        collator, options = self.collator(corpus, features), corpus.candidates(self.task).options
+        tokenized, features = self._read(corpus, images)
+        options = corpus.candidates(self.task).options
         parts = []
         with self.evaluating(hardware):
-            at_once = max(1, LOGITS_AT_ONCE // len(self.tokenizer)) if self.device.type == "cpu" else CANDIDATES_AT_ONCE
             runs = in_runs(rounds, options.lengths[rounds] + 10, CANDIDATES_AT_ONCE)
             for run in tqdm(runs, "scoring", unit="batch", leave=False, disable=None, delay=1):
                 candidates = options.take(run)
-                tokens, which = collator.tokens(candidates.values).padded(PAD, 1), candidates.row_of_value
-                texts, rows = (torch.from_numpy(array).to(self.device).split(at_once) for array in (tokens, which))
-                contexts = self._contexts(collator, run)
-                log_p = [self._scores(contexts, *part) for part in zip(texts, rows, strict=True)]
-                parts.append(Ragged(torch.cat(log_p).cpu().numpy(), candidates.ptr))
+                tokens, which = tokenized.tokens(candidates.values).padded(PAD, 1), candidates.row_of_value
+                texts, rows = (torch.from_numpy(array).to(self.device) for array in (tokens, which))
+                log_p = self.decoder.log_likelihood(self._contexts(tokenized, features, run), texts, rows)
+                parts.append(Ragged(log_p.cpu().numpy(), candidates.ptr))
         return Scored.alone(Ragged.join(parts))
 
     def answer(
@@ -129,29 +141,27 @@ class Answerer(Stored, Ranker):
         strategy: Decoding = "beam",
         beam_width: int = BEAM_WIDTH,
     ) -> Prediction:
-        """Rank the candidates or, without any, the answers that the search finds."""
+        """As `Ranker.answer`. Without candidates, it ranks the answers that a search of this ``strategy`` finds."""
         if candidates is not None:
             return super().answer(dialog, question, candidates, image)
         search = Search.named(strategy, beam_width)
         self.check_task("answer")
-        collator = self.collator(one_round(dialog, Round(checked_question(question))), self.features_of(image))
+        tokenized, features = self._read(*one_round(dialog, Round(checked_question(question)), image))
         with self.evaluating():
-            tokens, log_p = search(self.decoder, self._contexts(collator, np.array([len(dialog.history)])))
+            tokens, log_p = search(self.decoder, self._contexts(tokenized, features, np.array([len(dialog.history)])))
         real = log_p[0].isfinite()
         texts = [self.tokenizer.decode(text) for text in tokens[0, real].tolist()]
         return Prediction(texts, softmax(log_p[0, real].cpu().numpy().astype(float)), None)
 
-    def converse(self, caption: str, candidates: Sequence[str] | None = None, image: Any = None) -> Conversation:
-        """Start a live dialog; without ``candidates`` its answers are free."""
-        return Conversation(self, caption, candidates, image)
-
-    def _scores(self, contexts: Tensor, texts: Tensor, rows: Tensor) -> Tensor:
-        used, which = rows.unique(return_inverse=True)
-        return self.decoder(contexts[used], texts, which).sum(dim=1)
-
-    def _contexts(self, collator: Collator, rounds: np.ndarray) -> Tensor:
-        corpus = collator.corpus
+    def _contexts(self, tokenized: TokenizedCorpus, features: Features | None, rounds: np.ndarray) -> Tensor:
+        corpus = tokenized.corpus
         dialogs, row = np.unique(corpus.dialog_of[rounds], return_inverse=True)
-        turns = Turns.of(collator, dialogs, corpus.position[rounds].max() + 1)
-        contexts = self(moved(turns, self.device), collator.image_vectors(dialogs).to(self.device))
-        return contexts[row, corpus.position[rounds]]
+        turns = Turns.of(tokenized, dialogs, corpus.position[rounds].max() + 1)
+        keys = [corpus.image_ids[dialog] for dialog in dialogs]
+        images = torch.empty(len(keys), 0) if features is None else features.vectors(keys)
+        return self(moved(turns, self.device), images.to(self.device))[row, corpus.position[rounds]]
+
+    def _read(self, corpus: Corpus, images: ImageSource | None) -> tuple[TokenizedCorpus, Features | None]:
+        if (features := self.checked_features(images, corpus.source)) is not None:
+            features.check_covers(corpus)
+        return TokenizedCorpus(corpus, self.tokenizer), features

@@ -1,9 +1,12 @@
 """GuessWhich with the image as the unobserved node."""
 
 from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
+from msgspec import Meta
+from msgspec.structs import asdict
 from torch import Tensor, nn
 
 from dialoggraph.data.collate import Collator, RoundBatch
@@ -16,36 +19,71 @@ from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.base import pretrained_for
 from dialoggraph.models.graph.network import Network
-from dialoggraph.models.guesser import Guess, Guesser, need_features
-from dialoggraph.models.settings import ImageInput, ModelSettings
+from dialoggraph.models.guesser import Guess, Guesser
+from dialoggraph.models.registry import Preset, register
+from dialoggraph.models.settings import SMALL, ImageInput, ModelSettings, NetworkSettings
 from dialoggraph.models.structure import Node, Structure
 from dialoggraph.nn.aligned_sum import AlignedSum
 from dialoggraph.nn.image_scale import ImageScale
 from dialoggraph.nn.text.sentence_cache import sentence_vectors
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
+from dialoggraph.training.objective import Objective, TrainingData
+from dialoggraph.training.objectives.retrieval_losses import ContrastiveObjective, ContrastiveRecipe
+from dialoggraph.training.recipes import ONE_CYCLE
 from dialoggraph.vision.names import same_backbone
+from dialoggraph.vision.source import ImageSource
 
 NODES_AT_ONCE = 8192
 MATCHING = "set `pretrained` to the model that made the features, or use the preset plus"
 
 
+_PLUS = {
+    "bag_of_words": True,
+    "link": "cued",
+    "caption_dropout": 0.4,
+    "dropout": 0.3,
+    "word_dropout": 0.3,
+    "epochs": 10,
+    **ONE_CYCLE,
+}
+_SMALL = SMALL | {"learning_rate": 1.5e-3, "word_rate": 30, "dropout": 0.5, "word_dropout": 0.5, "weight_decay": 0.1}
+_SMALL_ALIGNED = SMALL | {"word_size": 32, "hidden_size": 64, "learning_rate": 2e-3, "weight_decay": 0.1}
+
+
+class GraphGuesserSettings(NetworkSettings, frozen=True):
+    task: Literal["guess"] = "guess"
+    em_steps: Annotated[int, Meta(ge=1, le=100)] = 3
+
+
+@register("graph-guesser")
 class GraphGuesser(Guesser):
     """A text-only `Network` infers the image node from the caption and QA nodes, and a head maps it to a guess.
 
     The head is linear, or an `AlignedSum` if the pretrained encoder is one that matches images.
     """
 
+    Settings: ClassVar[Any] = GraphGuesserSettings
+    Recipe: ClassVar[Any] = ContrastiveRecipe
+    presets: ClassVar[dict[str, Preset]] = {
+        "plus": Preset(_PLUS, _SMALL),
+        "pretrained": Preset(
+            _PLUS | {"pretrained": "google/siglip-base-patch16-224", "epochs": 4},
+            _SMALL_ALIGNED | {"dropout": 0.3, "word_dropout": 0.3},
+        ),
+    }
+
     def __init__(
         self,
-        settings: ModelSettings,
+        settings: GraphGuesserSettings,
         tokenizer: Tokenizer,
         image_input: ImageInput | None = None,
         sentence_encoder: SentenceEncoder | None = None,
     ) -> None:
-        super().__init__()
-        self.settings, self.tokenizer, self.image_input = settings, tokenizer, need_features(image_input)
-        encoder, width = sentence_encoder or pretrained_for(settings), self.image_input.width
-        self.network = Network(settings, len(tokenizer), None, encoder)
+        super().__init__(settings, tokenizer, image_input)
+        encoder = sentence_encoder or pretrained_for(settings)
+        width = self.image_input.width
+        self.network = Network()
+        self.network.add_modules(ModelSettings(**asdict(settings)), len(tokenizer), None, encoder)
         self.aligned = None
         if encoder is not None and encoder.matches_images:
             if encoder.size != width:
@@ -54,11 +92,17 @@ class GraphGuesser(Guesser):
         else:
             self.head, self.scale = nn.Linear(settings.hidden_size, width), ImageScale(width)
 
-    def check_extractor(self) -> None:
-        """Refuse features of the right width from another model. A folder's name does not tell which it holds."""
-        made_by, name = self.image_input.extractor, str(self.settings.pretrained)
-        if self.aligned is not None and made_by and not Path(name).is_dir() and not same_backbone(made_by, name):
+    @classmethod
+    def create(cls, settings: GraphGuesserSettings, tokenizer: Tokenizer, images: ImageSource) -> Self:
+        """Refuses features of the right width from another model. A folder's name does not tell which it holds."""
+        model = super().create(settings, tokenizer, images)
+        made_by, name = model.image_input.extractor, str(settings.pretrained)
+        if model.aligned is not None and made_by and not Path(name).is_dir() and not same_backbone(made_by, name):
             raise InputError(f"the features come from {made_by}, but the text encoder from {name}: {MATCHING}")
+        return model
+
+    def objective(self, data: TrainingData, recipe: ContrastiveRecipe) -> Objective:
+        return ContrastiveObjective(self, data, recipe)
 
     def forward(self, batch: RoundBatch) -> tuple[Tensor, Tensor]:
         """The guesses ``[B, C]``, and the edge weights ``[EM steps, E]``."""
@@ -69,11 +113,13 @@ class GraphGuesser(Guesser):
         assert batch.texts.sentence_vectors is not None
         return self.aligned(graph, inferred, batch.texts.sentence_vectors[graph.text_row]).float(), inferred.alpha
 
-    def collator(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Collator:
+    def tokenize(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Collator:
         encoder = self.pretrained_encoder
         collator = Collator(corpus, self.tokenizer, spelled=encoder is not None)
         if encoder is not None:
-            collator.sentence_vectors = sentence_vectors(encoder, corpus, Passages(corpus).observed(dialogs), hardware)
+            collator.sentence_vectors = sentence_vectors(
+                encoder, collator.corpus, Passages(corpus).observed(dialogs), hardware
+            )
         return collator
 
     def fit_scales(self, images: Tensor, collator: Collator) -> None:

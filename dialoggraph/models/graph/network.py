@@ -1,86 +1,81 @@
 """The one network behind every preset: encode, infer, score."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 
 from dialoggraph.data.collate import RoundBatch
+from dialoggraph.errors import InputError
+from dialoggraph.models import registry
+from dialoggraph.models.outputs import Output
+from dialoggraph.models.registry import register
 from dialoggraph.models.settings import ModelSettings
-from dialoggraph.nn import ConstantLink, CuedLink, DotLink, EMConv, Link
+from dialoggraph.nn import ConstantLink, CuedLink, DotLink, EncodedGraph, Inferred, Link, query_nodes, reasoners
 from dialoggraph.nn.fusion import Fusion, Glimpse, ImageEncoder, Readout
 from dialoggraph.nn.kernels.chosen_dots import chosen_dots
-from dialoggraph.nn.reasoners import (
-    GraphReasoner,
-    HistoryMean,
-    Inferred,
-    LastNodeReasoner,
-    MemoryReasoner,
-    RecurrentReasoner,
-    query_nodes,
-)
+from dialoggraph.nn.reasoners import EncodedCandidates, HistoryMean
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.nn.text.text_encoder import TextEncoder
 from dialoggraph.nn.word_overlap import EdgeCues, OverlapScore, word_sets
 
+register("dot")(DotLink)
+register("em")(reasoners.GraphReasoner)
+register("joined")(reasoners.LastNodeReasoner)
+register("recurrent")(reasoners.RecurrentReasoner)
+register("recurrent-attention")(reasoners.AttentiveRecurrentReasoner)
+register("memory")(reasoners.MemoryReasoner)
 
-class EncodedCandidates(NamedTuple):
-    """T texts as ``vectors`` ``[T, H]`` and ``tokens`` ``[T, L]``. ``row`` ``[B, K]`` points at them, or is -1."""
 
-    vectors: Tensor
-    tokens: Tensor
-    row: Tensor
+@register("cued")
+class RoundLink(CuedLink):
+    """A `CuedLink` for the cues of a round's edges."""
 
-
-class Output(NamedTuple):
-    """``scores``: ``[B, K]``, -inf for padding. ``alpha``: ``[EM steps, E]``."""
-
-    scores: Tensor
-    alpha: Tensor
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, EdgeCues.size)
 
 
 class Network(nn.Module):
-    """Modules that a setting leaves out are None. Without ``image_width`` the network is text-only."""
+    """The three stages over a batch of round graphs. Modules that a setting leaves out are None."""
 
-    def __init__(
-        self,
-        settings: ModelSettings,
-        vocabulary: int,
-        image_width: int | None,
-        sentence_encoder: SentenceEncoder | None = None,
+    def add_modules(
+        self, s: ModelSettings, vocabulary: int, image_width: int | None, sentence_encoder: SentenceEncoder | None
     ) -> None:
-        super().__init__()
-        self.settings = s = settings
-        size, sees = s.hidden_size, image_width is not None
+        """Build the modules that the settings ``s`` name. Without ``image_width`` the network is text-only."""
+        size = s.hidden_size
+        sees = image_width is not None
+        self._fuses_query_only = s.fusion == "query"
         self.text_encoder = TextEncoder(
             vocabulary, s.word_size, size, s.layers, s.dropout, s.word_dropout, s.bag_of_words, sentence_encoder
         )
         self.image_encoder = None if image_width is None else ImageEncoder(image_width, size)
         self.fusion = _fusion(s) if sees else None
-        self.reasoner = _reasoner(s)
-        self.cues = EdgeCues(s.word_size) if s.learns_links and s.link == "cued" else None
+        link = _link(s) if s.reasoner_class.takes_link else None
+        self.reasoner = s.reasoner_class(size, *(() if link is None else (link, s.em_steps, s.inner_steps)))
+        self.cues = EdgeCues(s.word_size) if link is not None and link.cue_size and s.em_steps else None
         self.readout = _readout(s, sees)
         self.overlap = OverlapScore(s.word_size, size) if s.word_overlap else None
         self.gist = HistoryMean(size) if s.history_mean and s.has_structure else None
 
     def forward(self, batch: RoundBatch) -> Output:
+        """`encode`, `infer` and `score` in turn."""
         graph = self.encode(batch)
         inferred = self.infer(graph)
         return Output(self.score(graph, inferred, graph.candidates), inferred.alpha)
 
-    def encode(self, batch: RoundBatch) -> Data:
+    def encode(self, batch: RoundBatch) -> EncodedGraph:
         """The batch's graphs with node states ``x`` ``[N, H]``, and all that the later stages need. No targets."""
-        rounds, texts = batch.graphs, self.text_encoder(batch.texts)
-        graph = Data(**{key: rounds[key] for key in ("edge_index", "observed", "node_type", "batch", "ptr")})
+        texts = self.text_encoder(batch.texts)
+        graph = EncodedGraph(
+            **{key: batch.graphs[key] for key in ("edge_index", "observed", "node_type", "batch", "ptr")}
+        )
         text_row, image_row = batch.views[:, batch.node_view]
         queries = query_nodes(graph)
-        graph.image_row, graph.most_nodes = image_row[queries], batch.most_nodes
+        graph.image_row = image_row[queries]
+        graph.most_nodes = batch.most_nodes
         regions = None if self.image_encoder is None else self.image_encoder(batch.images)
 
         graph.x = texts.vectors.index_select(0, text_row)
         graph.attention = graph.x.new_zeros(len(queries), 0)
-        if self.fusion is not None and self.settings.fusion == "query":
+        if self.fusion is not None and self._fuses_query_only:
             fused, graph.attention = self.fusion(texts, regions, batch.views[:, batch.node_view[queries]])
             graph.x = graph.x.index_copy(0, queries, fused.to(graph.x.dtype))
         elif self.fusion is not None:
@@ -93,12 +88,16 @@ class Network(nn.Module):
             graph.words = word_sets(batch.texts.tokens, len(embeddings))[text_row]
         if self.cues is not None:
             graph.edge_attr = self.cues(graph, embeddings)
-        graph.regions, graph.text_row = regions, text_row
+        graph.regions = regions
+        graph.text_row = text_row
         graph.candidates = EncodedCandidates(texts.vectors, batch.texts.tokens, batch.candidate_row)
         return graph
 
-    def infer(self, graph: Data) -> Inferred:
-        (state, alpha, _), attention = self.reasoner(graph), graph.attention
+    def infer(self, graph: EncodedGraph) -> Inferred:
+        """Each round's state ``[B, H]`` after the reasoner and the readout, with the edges' weights."""
+        result = self.reasoner(graph)
+        state, alpha = result[:2] if isinstance(result, tuple) else (result, graph.x.new_zeros(0, graph.num_edges))
+        attention = graph.attention
         if self.gist is not None:
             state = state + self.gist(graph)
         if self.readout is not None:
@@ -107,7 +106,7 @@ class Network(nn.Module):
             attention = later if later.size(1) else attention
         return Inferred(state.to(graph.x.dtype), alpha, attention)
 
-    def score(self, graph: Data, inferred: Inferred, candidates: EncodedCandidates) -> Tensor:
+    def score(self, graph: EncodedGraph, inferred: Inferred, candidates: EncodedCandidates) -> Tensor:
         """``[B, K]`` dot products, in full precision. Candidates with the same tokens tie exactly."""
         with torch.autocast(graph.x.device.type, enabled=False):
             rows = candidates.row.clamp_min(0)
@@ -126,22 +125,11 @@ def _fusion(s: ModelSettings) -> Fusion | None:
 
 
 def _link(s: ModelSettings) -> Link:
-    if s.graph == "constant":
-        return ConstantLink()
-    return DotLink(s.hidden_size) if s.link == "dot" else CuedLink(s.hidden_size, EdgeCues.size)
-
-
-def _reasoner(s: ModelSettings) -> nn.Module:
-    match s.reasoner:
-        case "em":
-            return GraphReasoner(EMConv(s.hidden_size, em_steps=s.em_steps, inner_steps=s.inner_steps, link=_link(s)))
-        case "joined":
-            return LastNodeReasoner()
-        case "recurrent" | "recurrent-attention":
-            return RecurrentReasoner(s.hidden_size, attend=s.reasoner == "recurrent-attention")
-        case "memory":
-            return MemoryReasoner(s.hidden_size)
-    raise ValueError(f"the {s.reasoner} reasoner reads turns, not graphs")
+    link_class = registry.find("link", s.link)
+    link = ConstantLink() if s.graph == "constant" else link_class(s.hidden_size)
+    if link.cue_size not in (0, EdgeCues.size):
+        raise InputError(f"the link {s.link} wants {link.cue_size} cues, and a round's edges have {EdgeCues.size}")
+    return link
 
 
 def _readout(s: ModelSettings, sees: bool) -> Readout | None:

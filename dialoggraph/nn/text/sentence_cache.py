@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from dialoggraph.data.collate import SentenceVectors
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.text.passages import Passages
+from dialoggraph.data.text.tokenized import SentenceVectors
 from dialoggraph.data.vector_cache import VectorCache
 from dialoggraph.hardware import Hardware
 from dialoggraph.nn.kernels.int8_linear import has_int8

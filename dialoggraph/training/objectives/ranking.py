@@ -1,120 +1,120 @@
 """The objective for ranking answers or questions."""
 
 import logging
-from dataclasses import replace
-from pathlib import Path
+from hashlib import sha256
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-import torch
+from msgspec import Meta
 from torch import Tensor
 
 from dialoggraph.data.candidates import build_candidates
-from dialoggraph.data.corpus import ABSENT, Corpus
-from dialoggraph.data.images.features import Features
-from dialoggraph.data.text.passages import Passages
-from dialoggraph.data.text.pronouns import Rewrites, rewrite_with_pronouns
+from dialoggraph.data.corpus import ABSENT, Corpus, Task
+from dialoggraph.data.io.annotations import read_dense
 from dialoggraph.errors import InputError
-from dialoggraph.hardware import Hardware
-from dialoggraph.models.graph.graph_ranker import Model
-from dialoggraph.nn.text.sentence_cache import sentence_vectors
-from dialoggraph.training.objective import Objective, fingerprint
+from dialoggraph.training.objective import DialogObjective, TrainingData, fingerprint
 from dialoggraph.training.objectives.ranking_batches import RankingBatch, RankingBatches
-from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training.recipes import WordRecipe
+
+if TYPE_CHECKING:
+    from dialoggraph.models.ranking_model import RankingModel
+
+ORDINARY_CANDIDATES = 1000
 
 log = logging.getLogger(__name__)
 
 
-class RankingObjective(Objective):
-    """Cross-entropy with the true candidate, and where they apply:
+class RankingRecipe(WordRecipe, frozen=True):
+    """The training settings of a model that learns from candidates.
 
-    - ``dense_loss``: cross-entropy with the normalised dense relevance of a round's candidates;
-    - ``link_loss``: once a question's noun is replaced by a pronoun, cross-entropy of the edges into the query
-      with the earlier nodes that say the noun;
-    - ``entropy_loss``: the entropy of the edges into the query, faded in over two epochs so that the links
-      do not settle on their first guess.
+    Args:
+        negative_share: The share of the rare wrong candidates that a step keeps.
+        dense_weight: With relevance annotations, their loss's share of the whole.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        corpus: Corpus,
-        features: Features | None,
-        settings: TrainingSettings,
-        relevance: dict[int, np.ndarray] | None = None,
-        hardware: Hardware | None = None,
-    ) -> None:
-        super().__init__()
+    negative_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    dense_weight: Annotated[float, Meta(ge=0, le=1)] = 0.9
+
+
+class RankingObjective(DialogObjective):
+    """Cross-entropy with the true candidate and, where there is dense relevance, with that too.
+
+    To add a loss, give it a weight in ``loss_weights`` and return it from `losses`.
+
+    Args:
+        model: The model to train.
+        data: The dialogs, which get built candidates where they have none.
+        recipe: The model's recipe.
+    """
+
+    make_batch: RankingBatches
+
+    def __init__(self, model: "RankingModel", data: TrainingData, recipe: RankingRecipe) -> None:
+        super().__init__(model, data, recipe)
         self.model = model
-        model.checked_features(features, corpus.source)  # before the slow work
-        corpus = build_candidates(corpus, model.task)
-        self.dialogs = _usable_dialogs(corpus, model, relevance)
-        targets = corpus.candidates(model.task).target[corpus.rounds_of(self.dialogs)]
-        self.fingerprint = fingerprint(corpus, model.image_input, targets.tobytes())
-
-        self._weights = {"ranking_loss": 1.0}
+        model.checked_features(data.images, data.corpus.source)  # before the slow work
+        relevance = {} if data.dense is None else read_dense(data.dense, data.corpus, model.task)
+        corpus = build_candidates(data.corpus, model.task)
+        self.examples = self._usable_dialogs(corpus, relevance)
+        self._describe(corpus, model.task, relevance)
+        self.loss_weights = {"ranking_loss": 1.0}
         if relevance:
-            self._weights = {"ranking_loss": 1 - settings.dense_weight, "dense_loss": settings.dense_weight}
-        rewrites = None
-        if settings.entropy_weight and model.settings.learns_links:
-            self._weights["entropy_loss"] = settings.entropy_weight
-        if settings.link_weight and model.settings.learns_links and model.task == "answer":
-            self._weights["link_loss"] = settings.link_weight
-            texts, rewrites = rewrite_with_pronouns(corpus)
-            corpus = replace(corpus, texts=texts)
-        collator, encoder = model.collator(corpus, features), model.pretrained_encoder
-        collator.wide = hardware is not None and hardware.device.type != "cpu"
-        if encoder is not None and not encoder.fine_tune and model.settings.reasoner != "joined":
-            collator.sentence_vectors = sentence_vectors(encoder, corpus, _read(corpus, model, rewrites), hardware)
-        self.make_batch = RankingBatches(model.dataset(corpus), collator, settings, relevance or {}, rewrites)
-
-    @property
-    def loss_weights(self) -> dict[str, float]:
-        return self._weights
+            self.loss_weights = {"ranking_loss": 1 - recipe.dense_weight, "dense_loss": recipe.dense_weight}
+        self.make_batch = self._batches(corpus, data, recipe, relevance)
 
     def forward(self, batch: RankingBatch, epoch: int) -> dict[str, Tensor]:
-        graphs = batch.rounds.graphs
-        scores, alpha = self.model(batch.rounds)
-        log_p = (scores + batch.offset).log_softmax(dim=1)
-        losses = {"ranking_loss": -(log_p.gather(1, graphs.y.unsqueeze(1)).squeeze(1) * batch.round_scale).sum()}
-        if "dense_loss" in self._weights:
+        return self.losses(batch, self.model.outputs(batch.rounds), epoch)
+
+    def losses(self, batch: RankingBatch, output: Any, epoch: int) -> dict[str, Tensor]:
+        """The named losses, from the model's ``output.scores`` ``[B, K]``.
+
+        Multiply a round's own term by ``batch.round_scale`` ``[B]`` and add them up, to get the step's mean.
+        """
+        truth = batch.rounds.graphs.y.unsqueeze(1)
+        log_p = (output.scores + batch.offset).log_softmax(dim=1)
+        losses = {"ranking_loss": -(log_p.gather(1, truth).squeeze(1) * batch.round_scale).sum()}
+        if "dense_loss" in self.loss_weights:
             labelled = log_p.masked_fill(batch.relevance == 0, 0)
             losses["dense_loss"] = -(labelled * batch.relevance).sum() * batch.dense_scale
-        if self._weights.keys() & {"link_loss", "entropy_loss"}:
-            losses |= _edge_losses(batch, alpha.mean(dim=0), fade=min(1, epoch / 2))
         return losses
 
-    def save(self, folder: Path) -> None:
-        self.model.save(folder)
+    def _batches(
+        self, corpus: Corpus, data: TrainingData, recipe: Any, relevance: dict[int, np.ndarray]
+    ) -> RankingBatches:
+        collator = self.model.collator(corpus, data.images, data.hardware)
+        return RankingBatches(self.model.dataset(corpus), collator, recipe.negative_share, relevance)
+
+    def _usable_dialogs(self, corpus: Corpus, relevance: dict[int, np.ndarray]) -> np.ndarray:
+        has_truth = corpus.candidates(self.model.task).target != ABSENT
+        rounds = [round_ for round_ in relevance if has_truth[round_]] if relevance else has_truth
+        dialogs = corpus.by_image[np.isin(corpus.by_image, corpus.dialog_of[rounds])]
+        lack = "dense relevance and a true answer" if relevance else f"a true {self.model.task} to predict"
+        if not len(dialogs):
+            raise InputError.at(corpus.source, None, f"no round has {lack}")
+        if len(dialogs) < len(corpus):
+            message = "%s: training on the %d of %d dialogs that have %s"
+            log.warning(message, corpus.source, len(dialogs), len(corpus), lack)
+        return dialogs
+
+    def _describe(self, corpus: Corpus, task: Task, relevance: dict[int, np.ndarray]) -> None:
+        """Set the digests that resuming checks, and the dialogs' cost."""
+        candidates, rounds = corpus.candidates(task), corpus.rounds_of(self.examples)
+        self.fingerprint = fingerprint(corpus, self.model, candidates.target[rounds].tobytes())
+        labels = sha256()
+        for row in np.flatnonzero(np.isin(rounds, list(relevance))):
+            labels.update(row.tobytes() + relevance[rounds[row]].tobytes())
+        self.digests = {"candidates": candidates_digest(corpus, task), "dense labels": labels.hexdigest()}
+        # A pass pads every round to its longest list of candidates.
+        padded = np.maximum.reduceat(candidates.options.lengths, corpus.round_ptr[:-1]) * np.diff(corpus.round_ptr)
+        assert self.cost is not None
+        self.cost = np.maximum(self.cost, padded / ORDINARY_CANDIDATES)
 
 
-def _edge_losses(batch: RankingBatch, weight: Tensor, fade: float) -> dict[str, Tensor]:
-    graphs = batch.rounds.graphs
-    source = graphs.edge_index[0]
-    wanted, graph = batch.antecedent[source].float(), graphs.batch[source]
-    count = wanted.new_zeros(len(graphs.y)).index_add(0, graph, wanted).clamp_min(1)
-    log_weight = weight.clamp_min(torch.finfo(weight.dtype).tiny).log()
-    return {
-        "link_loss": -(log_weight * wanted / count[graph]).sum() * batch.link_scale,
-        "entropy_loss": -(weight * log_weight * batch.round_scale[graph]).sum() * fade,
-    }
-
-
-def _read(corpus: Corpus, model: Model, rewrites: Rewrites | None) -> np.ndarray:
-    """The passages that training reads. A slice of a corpus still has all the texts of the whole."""
-    used = np.zeros(len(corpus.texts) + 1, bool)  # the spare last entry takes ABSENT
-    used[corpus.question] = used[corpus.candidates(model.task).options.values] = True
-    if rewrites is not None:
-        used[rewrites.question] = True
-    return np.concatenate([np.flatnonzero(used[:-1]), Passages(corpus).observed(np.arange(len(corpus)))])
-
-
-def _usable_dialogs(corpus: Corpus, model: Model, relevance: dict[int, np.ndarray] | None) -> np.ndarray:
-    has_truth = corpus.candidates(model.task).target != ABSENT
-    rounds = [round_ for round_ in relevance if has_truth[round_]] if relevance else has_truth
-    dialogs = corpus.by_image[np.isin(corpus.by_image, corpus.dialog_of[rounds])]
-    lack = "dense relevance and a true answer" if relevance else f"a true {model.task} to predict"
-    if not len(dialogs):
-        raise InputError.at(corpus.source, None, f"no round has {lack}")
-    if len(dialogs) < len(corpus):
-        log.warning("%s: training on the %d of %d dialogs that have %s", corpus.source, len(dialogs), len(corpus), lack)
-    return dialogs
+def candidates_digest(corpus: Corpus, task: Task) -> str:
+    """A digest of every round's candidates, which the order of the dialogs does not change."""
+    digest, options = sha256(), corpus.candidates(task).options
+    rounds = corpus.rounds_of(corpus.by_image)
+    for part in np.array_split(rounds, len(rounds) // 10_000 + 1):
+        taken = options.take(part)
+        digest.update(corpus.texts.form[taken.values].tobytes() + taken.ptr.tobytes())
+    return digest.hexdigest()

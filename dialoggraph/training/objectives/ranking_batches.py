@@ -14,7 +14,6 @@ from dialoggraph.data.corpus import ABSENT
 from dialoggraph.data.dialog import MAX_ROUNDS
 from dialoggraph.data.rounds import RoundDataset
 from dialoggraph.data.text.pronouns import Rewrites
-from dialoggraph.training.recipes import TrainingSettings
 from dialoggraph.training.sampler import Share
 
 # A text in more than this share of the candidate lists is in nearly every batch anyway, so keeping it is free.
@@ -51,12 +50,13 @@ class RankingBatches:
 
     dataset: RoundDataset
     collator: Collator
-    settings: TrainingSettings
+    negative_share: float = 1.0
     relevance: dict[int, np.ndarray] = field(default_factory=dict)
     rewrites: Rewrites | None = None
+    edge_dropout: float = 0.0
 
     def __call__(self, share: Share) -> RankingBatch:
-        rounds, whole = self._rounds(share.dialogs), self._rounds(share.whole)
+        rounds, whole = self._rounds(share.examples), self._rounds(share.whole)
         rewritten = self._rewritten(rounds)
         graphs = self.dataset.graphs(np.concatenate([rounds, rewritten]))
         antecedent = np.zeros(graphs.num_nodes, bool)
@@ -66,7 +66,7 @@ class RankingBatches:
             nodes = self.rewrites.antecedents.take(rewritten)
             antecedent[ptr[nodes.row_of_value] + nodes.values] = True
 
-        if self.settings.edge_dropout:
+        if self.edge_dropout:
             graphs.edge_index = graphs.edge_index[:, self._kept_edges(graphs, antecedent, share)]
 
         relevance = np.zeros(graphs.candidates.shape, np.float32)
@@ -101,7 +101,7 @@ class RankingBatches:
         caption = corpus.texts.form[corpus.caption[corpus.dialog_of[rounds]]]
         keys = caption + (corpus.position[rounds] * (MAX_ROUNDS + 1) + place).astype(np.uint64)
         # Squared, because neighbouring keys would get evenly spaced draws.
-        return torch.from_numpy(antecedent[source] | (_draws(keys * keys, share) >= self.settings.edge_dropout))
+        return torch.from_numpy(antecedent[source] | (_draws(keys * keys, share) >= self.edge_dropout))
 
     def _sample(self, candidates: np.ndarray, target: np.ndarray, share: Share) -> np.ndarray:
         """Turn all but a share q of the rare wrong candidates into padding, and return each candidate's offset.
@@ -110,7 +110,7 @@ class RankingBatches:
         Adding -log q to every rare candidate's score, the truth's too, gives the exact likelihood of the truth
         among the kept ones, so the best scores are the same as without sampling.
         """
-        kept_share = self.settings.negative_share
+        kept_share = self.negative_share
         if kept_share == 1 or self.relevance:
             return np.zeros(candidates.shape, np.float32)
         form = self.dataset.corpus.texts.form[candidates]

@@ -1,8 +1,9 @@
 """The objectives for guessing images: contrastive for the graph guesser, regression for the bots."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -10,39 +11,43 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dialoggraph.data.collate import Collator, RoundBatch
-from dialoggraph.data.corpus import Corpus
-from dialoggraph.data.images.features import Features
 from dialoggraph.data.rounds import CAPTION, guess_graphs
 from dialoggraph.data.turns import Turns
-from dialoggraph.hardware import Hardware
-from dialoggraph.models.bots.questioner import DialogStates, Questioner
-from dialoggraph.models.graph.graph_guesser import GraphGuesser
-from dialoggraph.models.guesser import Guesser
-from dialoggraph.training.objective import Objective, fingerprint
-from dialoggraph.training.objectives.generation import TurnBatch, TurnBatches
-from dialoggraph.training.recipes import TrainingSettings
+from dialoggraph.training import recipes
+from dialoggraph.training.objective import DialogObjective, TrainingData
+from dialoggraph.training.objectives.generation import TurnBatch, TurnBatches, turn_cost
+from dialoggraph.training.recipes import WordRecipe
 from dialoggraph.training.sampler import Share
+
+if TYPE_CHECKING:
+    from dialoggraph.models.bots.questioner import DialogStates, Questioner
+    from dialoggraph.models.graph.graph_guesser import GraphGuesser
+    from dialoggraph.models.guesser import Guesser
 
 NEGATIVES = 4096
 
 
-class GuesserObjective(Objective):
-    """Reads every training image's vector once. A ``fresh`` model takes its scales from them."""
+class ContrastiveRecipe(WordRecipe, frozen=True):
+    caption_dropout: recipes.Share = 0.0
 
-    def __init__(
-        self, model: Guesser, corpus: Corpus, features: Features | None, hardware: Hardware | None, fresh: bool
-    ) -> None:
-        super().__init__()
-        self.guesser, self.dialogs = model, corpus.by_image
-        self.fingerprint = fingerprint(corpus, model.image_input)
-        pool = model.pool_for(corpus, features)
-        self._images, self._targets = pool.vectors, pool.rows_of(corpus)
-        self._collator = model.collator(corpus, self.dialogs, hardware)
-        if fresh:
-            model.fit_scales(self._images, self._collator)
 
-    def save(self, folder: Path) -> None:
-        self.guesser.save(folder)
+class RegressionRecipe(WordRecipe, frozen=True):
+    guess_weight: recipes.Weight = 1000.0
+    guess_every: recipes.Count = 1
+
+
+class GuesserObjective(DialogObjective):
+    """Reads every training image's vector once. A fresh model takes its scales from them."""
+
+    def __init__(self, model: Guesser, data: TrainingData, recipe: WordRecipe) -> None:
+        super().__init__(model, data, recipe)
+        self.guesser = model
+        pool = model.pool_for(data.corpus, data.images)
+        self._images = pool.vectors
+        self._targets = pool.rows_of(data.corpus)
+        self._tokenized = model.tokenize(data.corpus, self.examples, data.hardware)
+        if data.fresh:
+            model.fit_scales(self._images, self._tokenized)
 
 
 class ContrastBatch(NamedTuple):
@@ -65,7 +70,7 @@ class _ContrastBatches:
         corpus, rng = self.collator.corpus, np.random.default_rng([share.seed, share.step, 2])
         drawn = rng.choice(len(self.images), min(NEGATIVES, len(self.images)), replace=False)
         rows = np.union1d(drawn, self.targets[share.whole])
-        dialog, pairs = corpus.stages_of(share.dialogs)
+        dialog, pairs = corpus.stages_of(share.examples)
         graphs = guess_graphs(corpus, dialog, pairs)
 
         without_caption = np.isin(dialog, share.whole[rng.random(len(share.whole)) < self.caption_dropout])
@@ -83,23 +88,12 @@ class ContrastiveObjective(GuesserObjective):
     find the image alone.
     """
 
-    def __init__(
-        self,
-        model: GraphGuesser,
-        corpus: Corpus,
-        features: Features | None,
-        settings: TrainingSettings,
-        hardware: Hardware | None = None,
-        fresh: bool = True,
-    ) -> None:
-        super().__init__(model, corpus, features, hardware, fresh)
+    def __init__(self, model: GraphGuesser, data: TrainingData, recipe: ContrastiveRecipe) -> None:
+        super().__init__(model, data, recipe)
+        self.loss_weights = {"guess_loss": 1.0}
         self.sharpness = nn.Parameter(torch.zeros(()))
         self._first_factor = 30.0 if model.aligned is None else 80.0
-        self.make_batch = _ContrastBatches(self._collator, self._images, self._targets, settings.caption_dropout)
-
-    @property
-    def loss_weights(self) -> dict[str, float]:
-        return {"guess_loss": 1.0}
+        self.make_batch = _ContrastBatches(self._tokenized, self._images, self._targets, recipe.caption_dropout)
 
     def forward(self, batch: ContrastBatch, epoch: int) -> dict[str, Tensor]:
         guesses = F.normalize(self.guesser(batch.rounds)[0]) * self._first_factor * (5 * self.sharpness).exp()
@@ -117,25 +111,14 @@ class RegressionObjective(GuesserObjective):
 
     guesser: Questioner
 
-    def __init__(
-        self,
-        model: Questioner,
-        corpus: Corpus,
-        features: Features | None,
-        settings: TrainingSettings,
-        hardware: Hardware | None = None,
-        fresh: bool = True,
-    ) -> None:
-        super().__init__(model, corpus, features, hardware, fresh)
-        self._guess_weight = settings.guess_weight
-        self._guess_every = 1 if model.decoder is None else settings.guess_every
-        self.make_batch = TurnBatches(self._collator, self._images, self._targets)
+    def __init__(self, model: Questioner, data: TrainingData, recipe: RegressionRecipe) -> None:
+        super().__init__(model, data, recipe)
+        self.loss_weights = {"guess_loss": recipe.guess_weight} | ({"question_loss": 1.0} if model.decoder else {})
+        self.cost = turn_cost(data.corpus)
+        self._guess_every = 1 if model.decoder is None else recipe.guess_every
+        self.make_batch = TurnBatches(self._tokenized, self._images, self._targets)
 
-    @property
-    def loss_weights(self) -> dict[str, float]:
-        return {"guess_loss": self._guess_weight} | ({"question_loss": 1.0} if self.guesser.decoder else {})
-
-    def resting(self, epoch: int) -> set[nn.Parameter]:
+    def frozen_parameters(self, epoch: int) -> set[nn.Parameter]:
         only_guessing = self.guesser.regression, *self.guesser.encoders[:-1]
         return {p for part in only_guessing for p in part.parameters()} if epoch % self._guess_every else set()
 
