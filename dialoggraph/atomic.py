@@ -30,6 +30,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
 
 
 def write_bytes(path: StrPath, content: bytes) -> None:
+    """Replace ``path`` with ``content``, or leave it as it was."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 

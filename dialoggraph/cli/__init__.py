@@ -80,11 +80,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         first, rest = parser.parse_known_args(argv)
         for plugin in first.plugin:
             import_plugin(plugin)
-        args = build_parser().parse_args(rest)
-        parser = args.command_parser
-        _log_to_terminal(parser)
-        args.run(args)
-        sys.stdout.flush()
+        try:
+            args = build_parser().parse_args(rest)
+            parser = args.command_parser
+            _log_to_terminal(parser)
+            args.run(args)
+        finally:
+            sys.stdout.flush()  # so that a closed pipe shows here, even after --help
     except BrokenPipeError:
         # Python flushes once more at exit, and would complain there.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -7,6 +7,7 @@ from dialoggraph.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     parser.add_argument("--task", choices=("answer", "question"), default="answer")
     options.add_dialogs(parser)
     parser.add_argument("--train", metavar="F", help="take the 30 frequent candidates from these dialogs")
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     from dialoggraph.data.io.dialog_files import check_dialogs_output
 
     check_dialogs_output(args.out, args.dialogs, args.train, overwrite=args.overwrite)

@@ -8,6 +8,7 @@ from dialoggraph.cli.printing import print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     parser.add_argument("a", metavar="RANKS_A")
     parser.add_argument("b", metavar="RANKS_B")
     options.add_dialogs(parser)
@@ -16,4 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     print_table(dg.compare(args.a, args.b, options.dialogs(args.dialogs, args.slice), dense=args.dense), args.json)

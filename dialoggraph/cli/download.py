@@ -6,6 +6,7 @@ from dialoggraph.cli.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     parser.add_argument(
         "name",
         metavar="NAME",
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     from dialoggraph.data.io.download import download
 
     show(download(args.name, args.out, mirror=args.mirror, overwrite=args.overwrite))

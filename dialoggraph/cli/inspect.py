@@ -9,12 +9,14 @@ from dialoggraph.cli.terminal import printable, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     parser.add_argument("file", metavar="FILE")
     options.add_feature_ids(parser)
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     facts = dg.inspect(args.file, args.feature_ids)
     if args.json:
         show(json.dumps(facts))

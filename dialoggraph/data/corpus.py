@@ -82,7 +82,7 @@ class Corpus:
     def __getitem__(self, which: slice | Sequence[int] | np.ndarray) -> Corpus: ...
     def __getitem__(self, which: int | slice | Sequence[int] | np.ndarray) -> Dialog | Corpus:
         if not isinstance(which, slice) and np.ndim(which) == 0:
-            return self._dialog(range(len(self))[which])  # type: ignore[index, arg-type]
+            return self._dialog(range(len(self))[which])  # type: ignore[index]
         dialogs = np.arange(len(self))[list(which) if isinstance(which, tuple) else which]
         if dialogs.ndim != 1 or not len(dialogs):
             what = "slice" if isinstance(which, slice) else "selection"

@@ -214,7 +214,7 @@ FAULTY = {
     "it holds no dialogs$": [],
     "it holds no dialogs: there is no `data`": {"images": []},
     "data: it must have both": {"data": {"dialogs": [], "answers": []}},
-    "line 2: it has no list of rounds": lines([RECORDS[0], {"image_id": 1, "caption": "c"}]),
+    "line 2: it has no 'question', and no list of rounds": lines([RECORDS[0], {"image_id": 1, "caption": "c"}]),
     "dialog 2: it names no image": [RECORDS[0], RECORDS[1] | {"image_id": None}],
     r"dialog 1 \(image 100\): it has 0 rounds": [RECORDS[0] | {"dialog": []}],
     f"dialog 1 .*: it has 201 rounds; 1 to {MAX_ROUNDS}": random_records([MAX_ROUNDS + 1], options=1),

@@ -50,6 +50,7 @@ LAYOUTS = {
     "two lists": each(
         lambda i, c: {"image": i, "caption": c, "questions": [q for q, _ in PAIRS], "answers": ["None", 2]}
     ),
+    "history": each(lambda i, c: {"image": i, "caption": c, "history": PAIRS[:1], **ROUNDS[1]}),
     "rows": ROWS,
     "shuffled rows": [ROWS[row] for row in (3, 0, 2, 1)],
 }

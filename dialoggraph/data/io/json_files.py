@@ -83,7 +83,8 @@ def decode(content: Json, shape: Any, path: StrPath, place: str | None = None, l
 
 def _commas(content: Json) -> int:
     codes = np.frombuffer(content, np.uint8)
-    return sum(np.count_nonzero(codes[at : at + _PIECE_BYTES] == ord(",")) for at in range(0, len(codes), _PIECE_BYTES))
+    pieces = np.array_split(codes, len(codes) // _PIECE_BYTES + 1)
+    return sum(int(np.count_nonzero(piece == ord(","))) for piece in pieces)
 
 
 def is_list(content: Json) -> bool:

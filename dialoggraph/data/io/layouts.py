@@ -128,7 +128,7 @@ def _record(fields: Fields, name: str) -> Record:
     image, caption, rounds = image_of(fields), fields.get("caption"), rounds_in(fields)
     if rounds is None:
         raise LayoutError(
-            f"it has no list of rounds under 'dialog' and no 'question'; its keys are {list(fields)[:20]}"
+            f"it has no 'question', and no list of rounds under 'dialog'; it has only {list(fields)[:20]}"
         )
     if rounds and all(isinstance(said, str) for said in rounds):
         if caption is None or rounds[0] == caption:
@@ -137,6 +137,9 @@ def _record(fields: Fields, name: str) -> Record:
     elif rounds and all(isinstance(turn, Mapping) and _speaker(turn) for turn in rounds):
         shown, rounds = _paired_turns(rounds)
         image = next(found for found in (image, shown, name) if found is not None)
+    if "question" in fields and "history" in fields and "dialog" not in fields:
+        # The entry is about one round, and its history holds only those before.
+        rounds = [*rounds, {key: fields[key] for key in ROUND_KEYS if key in fields}]
     if image is None:
         raise LayoutError("it names no image: there is no 'image_id'")
     record = {
@@ -194,7 +197,7 @@ def _paired_turns(turns: list[Mapping[str, Any]]) -> tuple[Any, list[Fields]]:
     images: list[Any] = []
     rounds: list[Fields] = []
     for number, turn in enumerate(turns, 1):
-        key = _SPEAKERS.get(str(_speaker(turn)).lower())
+        key = _SPEAKERS.get(str(_speaker(turn)).strip().lower())
         if key is None:
             raise LayoutError(f"turn {number}: the speaker {_speaker(turn)!r} is none of {', '.join(_SPEAKERS)}")
         if key == "instruction":

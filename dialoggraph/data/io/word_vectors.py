@@ -71,7 +71,7 @@ def _vector(values: list[bytes], width: int | None, path: StrPath, number: int) 
     try:
         vector = np.array([float(value) for value in values], np.float32)
     except ValueError:
-        vector = np.zeros(0)
+        vector = np.zeros(0, np.float32)
     if not len(vector) or not np.isfinite(vector).all():
         cause = "it is not a word followed by finite numbers: word vectors are read from UTF-8 text, not binary files"
         raise InputError.at(path, f"line {number}", cause)
