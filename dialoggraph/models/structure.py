@@ -76,7 +76,8 @@ class Structure:
             prediction: the best candidate.
             read_as: the question as the model read it.
         """
-        return replace(cls.around(query_node(dialog, question), dialog, weights, prediction), read_as=read_as)
+        query = query_node(len(dialog.history) + 1, question)
+        return replace(cls.around(query, dialog, weights, prediction), read_as=read_as)
 
     @classmethod
     def around(cls, query: Node, dialog: Dialog, weights: np.ndarray, prediction: str | None = None) -> Structure:
@@ -108,7 +109,7 @@ class Structure:
         """
         nodes = observed_nodes(dialog)
         if question is not None:
-            nodes.append(query_node(dialog, question))
+            nodes.append(query_node(len(nodes), question))
         return cls(nodes, _into_rounds(weights, len(nodes)), None)
 
     def with_earlier(self, earlier: Callable[[], Sequence[np.ndarray]]) -> Structure:
@@ -178,9 +179,9 @@ def observed_nodes(dialog: Dialog) -> list[Node]:
     return [Node("C", dialog.caption), *(Node(f"QA{k}", *pair) for k, pair in enumerate(dialog.history, 1))]
 
 
-def query_node(dialog: Dialog, question: str | None) -> Node:
-    """The unobserved node of the round after ``dialog``. Without a ``question``, that is what is predicted."""
-    return Node(f"Q{len(dialog.history) + 1}", "(the next question)" if question is None else question)
+def query_node(number: int, question: str | None) -> Node:
+    """The unobserved node of a round, counted from 1. Without a ``question``, that is what is predicted."""
+    return Node(f"Q{number}", "(the next question)" if question is None else question)
 
 
 def rewriting(question: str, read_as: str | None) -> str | None:

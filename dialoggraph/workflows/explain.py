@@ -2,24 +2,26 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
+from dialoggraph import viz
 from dialoggraph.atomic import StrPath, write_bytes
 from dialoggraph.data.candidates import build_candidates
-from dialoggraph.data.corpus import ABSENT
-from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.images.feature_files import FeatureSource, open_features
-from dialoggraph.data.images.image_ids import ImageId, find_images, image_key
-from dialoggraph.data.images.pool import Pool
+from dialoggraph.data.corpus import ABSENT, Corpus
+from dialoggraph.data.images.feature_files import FeatureSource
+from dialoggraph.data.images.image_ids import ImageId
+from dialoggraph.data.images.photos import PhotoSource
 from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware, Precision
-from dialoggraph.models.guesser import Guesser
+from dialoggraph.models.guesser import Guess, Guesser
 from dialoggraph.models.loading import ModelSource, as_model
+from dialoggraph.models.ranker import Ranker
 from dialoggraph.models.structure import Structure
+from dialoggraph.outputs import PLOT, REPORT, check_output
 from dialoggraph.vision.source import ImageSource
-from dialoggraph.viz import check_figure_path, plot_game, plot_structure, save_figure
 from dialoggraph.viz.report.page import render_report
 from dialoggraph.workflows.dialog_selection import choose_dialogs
 from dialoggraph.workflows.report import DEFAULT_DIALOGS, build_report
@@ -31,104 +33,125 @@ def explain(
     features: FeatureSource | None = None,
     *,
     out: StrPath | None = None,
-    images: StrPath | None = None,
+    images: PhotoSource | None = None,
     image_id: ImageId | None = None,
     round_id: int | None = None,
     whole_dialog: bool = False,
     heat_maps: bool = False,
+    all_pairs: bool = False,
     max_dialogs: int | None = None,
+    overwrite: bool = False,
     device: str = "auto",
     precision: Precision = "fp32",
 ) -> Structure | None:
-    """The structure of one dialog, drawn to ``out`` (.png, .svg or .pdf) if that is given.
+    """Infer the structure of one dialog and draw it, or write the report on many dialogs.
 
-    If ``out`` ends in .html, write the report on many dialogs instead, and return nothing.
     For a guesser the picture is the game, with the top images of each round; with ``round_id``, that round's graph.
 
     Args:
-        images: a folder with the photos.
-        image_id: whose dialog; by default the first, or with ``images`` the first that has a photo.
-        round_id: which round, from 1; by default the last.
-        whole_dialog: show each round's edges into its query, rather than one round's edges between all nodes.
-        heat_maps: add a heat map for each EM step.
-        max_dialogs: how many dialogs the report holds, those with a photo first; 50 by default.
+        model: A model, its folder or name, a list of them, or a scoring function.
+        dialogs: The dialogs, or their file.
+        features: The images' features, for a model that reads them.
+        out: A picture (.png, .svg or .pdf) or a report (.html) to write.
+        images: A folder with the photos, which are shown, and read by a model that reads photos.
+        image_id: Whose dialog; by default the first, or with ``images`` the first that has a photo.
+        round_id: Which round, from 1; by default the last.
+        whole_dialog: Show every round's edges as arcs beside the dialog, in place of one round's graph.
+        heat_maps: Add a heat map for each EM step.
+        all_pairs: Also show the weights between the pairs of nodes that affect no prediction.
+        max_dialogs: How many dialogs the report holds, those with a photo first; 50 by default.
+        overwrite: Replace a file at ``out`` even if it is not an earlier picture or report.
+        device: "auto" for a GPU if there is one, "cpu", "cuda" or "cuda:N".
+        precision: "fp32", "bf16" or "auto".
+
+    Returns:
+        The picture's structure. For a report, and for a guesser without edges, there is none.
     """
     is_report = out is not None and Path(out).suffix.lower() == ".html"
     if is_report and (round_id is not None or whole_dialog or heat_maps):
-        raise InputError("--round, --whole-dialog and --heat-maps are for pictures: a report holds every round")
+        raise InputError("`round_id`, `whole_dialog` and `heat_maps` are for pictures: a report holds every round")
     if max_dialogs is not None and not (is_report and max_dialogs >= 1):
-        raise InputError("--max-dialogs must be at least 1, and needs an --out that ends in .html")
+        raise InputError("`max_dialogs` must be at least 1, and needs an `out` that ends in .html")
+    if whole_dialog and (round_id is not None or all_pairs):
+        raise InputError("`round_id` and `all_pairs` are for one round: choose either one round or the whole dialog")
     if out is not None and not is_report:
-        try:
-            check_figure_path(out)
-        except InputError as error:
-            raise InputError(f"{error}; a report's in .html") from None
-    if whole_dialog and round_id is not None:
-        raise InputError("choose either one round or the whole dialog")
-    hardware, ranker, corpus = Hardware.choose(device, precision), as_model(model), read_dialogs(dialogs)
-    store = None if features is None else open_features(features)
-    photos = {} if images is None else find_images(images)
-    if ranker.task == "guess":
-        if is_report or whole_dialog:
-            raise InputError("a guesser has no report and no --whole-dialog: its picture shows the whole game")
-        dialog = choose_dialogs(corpus, image_id, photos)[0]
-        return _explain_game(
-            ranker, corpus[dialog], ranker.pool_for(corpus, store), hardware, photos, out, round_id, heat_maps
-        )
+        _check_picture_name(out)
+    check_output(out, REPORT if is_report else PLOT, model, dialogs, features, images, overwrite=overwrite)
+    hardware = Hardware.choose(device, precision)
+    loaded = as_model(model)
+    if loaded.task == "guess" and (is_report or whole_dialog):
+        raise InputError("a guesser has no report and no `whole_dialog`: its picture shows the whole game")
+    corpus = read_dialogs(dialogs)
+    source = ImageSource.of(features, images)
     if out is not None and is_report:
-        report = build_report(ranker, corpus, store, hardware, photos, image_id, max_dialogs or DEFAULT_DIALOGS)
+        limit = max_dialogs or DEFAULT_DIALOGS
+        report = build_report(cast(Ranker, loaded), corpus, source, hardware, image_id, limit, all_pairs)
         write_bytes(out, render_report(report).encode())
         return None
 
-    dialog = choose_dialogs(corpus, image_id, photos)[0]
-    key = corpus.image_keys[dialog]
-    if images is not None and key not in photos:
-        raise InputError.at(images, None, f"it has no photo for image {key} of {corpus.source}")
-
-    one = corpus[dialog : dialog + 1]
-    first, last = 1 if ranker.task == "answer" else 2, len(one.question)
-    if not first <= (last if round_id is None else round_id) <= last:
-        cause = f"round {round_id or last} cannot be explained: the rounds to choose from are {first} to {last}"
-        raise InputError.at(corpus.source, f"image {key}", cause)
-    if whole_dialog:
-        one = one if len(one.ranked_rounds(ranker.task)) else build_candidates(one, ranker.task)
-        weights = ranker.score_rounds(one, np.arange(first - 1, last), ImageSource(store), hardware).weights
-        pending = one.texts[one.question[-1]] if one.answer[-1] == ABSENT else None
-        rows = [weights[row] for row in range(len(weights))]
-        structure = Structure.of_dialog(one[0], pending, rows) if weights.values.size else None
+    dialog = choose_dialogs(corpus, image_id, source.photos)[0]
+    own_id = corpus.image_ids[dialog]
+    photo = None if source.photos is None else source.photos.get(own_id)
+    if loaded.task == "guess":
+        guess = _guess(cast(Guesser, loaded), corpus, dialog, round_id, source, hardware)
+        if round_id is None and not (heat_maps or all_pairs):
+            if out is not None:
+                viz.save_figure(viz.plot_game(guess, source.photos), out, overwrite=overwrite)
+            return guess.structure
+        structure = guess.structure
+        advice = "leave out `round_id`, `heat_maps` and `all_pairs` to draw its game"
     else:
-        row = (round_id or last) - 1
-        if row not in one.ranked_rounds(ranker.task):
-            one = build_candidates(corpus, ranker.task)[dialog : dialog + 1]
-        structure = ranker.predict_round(one, row, ImageSource(store), hardware).structure
+        if source.photos is not None and photo is None:
+            raise InputError.at(source.photos.source, None, f"it has no photo for image {own_id} of {corpus.source}")
+        structure = _structure(cast(Ranker, loaded), corpus, dialog, round_id, whole_dialog, source, hardware)
+        advice = "a report, with an `out` that ends in .html, shows its rankings"
     if structure is None:
-        raise InputError("this model infers no edges: it is a baseline, or has no EM steps")
+        raise InputError(f"the model {loaded.name} infers no edges: {advice}")
     if out is not None:
-        save_figure(plot_structure(structure, photos.get(key), heat_maps=heat_maps), out)
+        figure = viz.plot_structure(structure, photo, heat_maps=heat_maps, all_pairs=all_pairs)
+        viz.save_figure(figure, out, overwrite=overwrite)
     return structure
 
 
-def _explain_game(
-    model: Guesser,
-    dialog: Dialog,
-    pool: Pool,
-    hardware: Hardware,
-    photos: dict[str, Path],
-    out: StrPath | None,
+def _check_picture_name(out: StrPath) -> None:
+    try:
+        viz.check_figure_path(out)
+    except InputError as error:
+        raise InputError(f"{error}; a report's in .html") from None
+
+
+def _checked_round(corpus: Corpus, dialog: int, round_id: int | None, first: int, last: int) -> int:
+    chosen = last if round_id is None else round_id
+    if not first <= chosen <= last:
+        cause = f"round {chosen} cannot be explained: the rounds to choose from are {first} to {last}"
+        raise InputError.at(corpus.source, f"image {corpus.image_ids[dialog]}", cause)
+    return chosen
+
+
+def _structure(
+    ranker: Ranker,
+    corpus: Corpus,
+    dialog: int,
     round_id: int | None,
-    heat_maps: bool,
+    whole_dialog: bool,
+    images: ImageSource,
+    hardware: Hardware,
 ) -> Structure | None:
-    if round_id is not None and not 0 <= round_id <= len(dialog.history):
-        raise InputError(
-            f"round {round_id} cannot be explained: the rounds to choose from are 0 to {len(dialog.history)}"
-        )
-    guess = model.guess(replace(dialog, history=dialog.history[:round_id]), pool, hardware)
-    if round_id is None and not heat_maps:
-        figure = plot_game(guess, photos)
-    elif guess.structure is None:
-        raise InputError("this model infers no edges: leave out --round and --heat-maps to draw its game")
-    else:
-        figure = plot_structure(guess.structure, photos.get(image_key(str(dialog.image_id))), heat_maps=heat_maps)
-    if out is not None:
-        save_figure(figure, out)
-    return guess.structure
+    one = corpus[dialog : dialog + 1]
+    first = 1 if ranker.task == "answer" else 2
+    row = _checked_round(corpus, dialog, round_id, first, len(one.question)) - 1
+    if whole_dialog:
+        weights = ranker.edges_of(one, np.arange(first - 1, row + 1), images, hardware)
+        pending = one.texts[one.question[-1]] if one.answer[-1] == ABSENT else None
+        return Structure.of_dialog(one[0], pending, weights) if weights[0].size else None
+    if row not in one.ranked_rounds(ranker.task):
+        one = build_candidates(corpus, ranker.task)[dialog : dialog + 1]
+    return ranker.predict_round(one, row, images, hardware).structure
+
+
+def _guess(
+    model: Guesser, corpus: Corpus, dialog: int, round_id: int | None, images: ImageSource, hardware: Hardware
+) -> Guess:
+    whole = corpus[dialog]
+    rounds = _checked_round(corpus, dialog, round_id, 0, len(whole.history))
+    return model.guess(replace(whole, history=whole.history[:rounds]), model.pool_for(corpus, images), hardware)

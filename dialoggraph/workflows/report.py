@@ -2,25 +2,26 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 import numpy as np
 from scipy.special import softmax
 
 from dialoggraph.data.candidates import build_candidates, lacks_candidates
-from dialoggraph.data.corpus import ABSENT, Corpus, Task
-from dialoggraph.data.images.features import Features
+from dialoggraph.data.corpus import Corpus, Task
 from dialoggraph.data.images.image_ids import ImageId
-from dialoggraph.data.images.photos import Photos, open_photos
+from dialoggraph.data.images.photos import Photos
 from dialoggraph.data.text.passages import CAPTION_WORDS, TEXT_WORDS
 from dialoggraph.data.text.texts import PRONOUNS
+from dialoggraph.data.ties import rank_rounds
 from dialoggraph.errors import InputError
-from dialoggraph.evaluation.metrics import ranks_of
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.outputs import Scored
 from dialoggraph.models.ranker import Ranker
 from dialoggraph.models.structure import Structure, observed_nodes, query_node
+from dialoggraph.outputs import paths_of
+from dialoggraph.vision.source import ImageSource
 from dialoggraph.viz.report.content import (
     PHOTO_PIXELS,
     Candidate,
@@ -43,45 +44,55 @@ log = logging.getLogger(__name__)
 def build_report(
     ranker: Ranker,
     corpus: Corpus,
-    features: Features | None,
+    images: ImageSource,
     hardware: Hardware,
-    found: Mapping[str, Path],
     image_id: ImageId | None,
     max_dialogs: int,
-    *,
-    name: str = "model",
-    all_pairs: bool = False,
+    all_pairs: bool,
 ) -> Report:
-    """Rank every round that can be ranked, of the first ``max_dialogs`` dialogs that have any."""
+    """Rank every round that can be ranked, of the first ``max_dialogs`` dialogs that have any.
+
+    The arguments are as for `explain`. What the report leaves out or lacks is logged, and also told in it.
+    """
     task = ranker.task
-    photos = open_photos(dict(found)) if found else None
     lacking = lacks_candidates(corpus, task)
     rankable = lacking | (corpus.candidates(task).options.lengths > 0)
     has_rounds = np.bincount(corpus.dialog_of[rankable], minlength=len(corpus)) > 0
-    wanted = choose_dialogs(corpus, image_id, found)
+    wanted = choose_dialogs(corpus, image_id, images.photos)
     usable = [dialog for dialog in wanted if has_rounds[dialog]]
     if not usable:
         place = None if image_id is None else f"image {image_id}"
         raise InputError.at(corpus.source, place, f"no round has {task} candidates, or a truth to build them for")
     chosen = usable[:max_dialogs]
-    rounds = corpus.rounds_of(np.array(chosen))
-    rounds = rounds[rankable[rounds]]
-    if lacking[rounds].any():
-        corpus = build_candidates(corpus, task)
+    built = lacking[corpus.rounds_of(np.array(chosen))]
+    shown = (build_candidates(corpus, task) if built.any() else corpus)[chosen]
 
-    scored = ranker.score_rounds(corpus, rounds, features, hardware, edges="all" if all_pairs else "query")
+    rounds = shown.ranked_rounds(task)
+    scored = ranker.score_rounds(shown, rounds, images, hardware, edges="all" if all_pairs else "query")
+    # A model that reads whole texts has no words to count against a limit.
+    lengths = shown.texts.words.lengths * ranker.cuts_texts
     rounds_of = defaultdict(list)
-    for round_, shown in zip(rounds, _rounds(corpus, task, rounds, scored, lacking), strict=True):
-        rounds_of[corpus.dialog_of[round_]].append(shown)
-    places = None if features is None else RegionPlaces(features)
-    dialogs = [_dialog(corpus, dialog, rounds_of[dialog], photos, places) for dialog in chosen]
+    for round_, entry in zip(rounds, _rounds(shown, task, rounds, scored, built, lengths), strict=True):
+        rounds_of[shown.dialog_of[round_]].append(entry)
+    dialogs = [_dialog(shown, dialog, rounds_of[dialog], lengths) for dialog in range(len(shown))]
+    _add_photos(dialogs, shown, images, ranker)
 
-    notes = [*_left_out(len(wanted), len(usable), len(chosen), task), *_shortcomings(dialogs, photos)]
+    notes = [*_left_out(len(wanted), len(usable), len(chosen), task), *_shortcomings(dialogs, images.photos)]
     for note in notes:
         log.warning("%s", note)
     if not scored.weights.values.size:
-        notes.append("This model gives no edge weights, so there is no graph.")
-    return Report(_without_folders(name), {}, _without_folders(corpus.source), len(corpus), task, notes, dialogs)
+        notes.append(f"{ranker.name} gives no edge weights, so there is no graph.")
+    name = _without_folders(ranker.name)
+    return Report(name, _facts(ranker), _without_folders(corpus.source), len(corpus), task, notes, dialogs)
+
+
+def _facts(ranker: Ranker) -> list[str]:
+    """What tells this model from others of its name. Only models with weights of their own describe themselves."""
+    facts = [f"from {folder.resolve().name}" for folder in paths_of(ranker)]
+    described = getattr(ranker, "describe", dict)()
+    if "parameters" in described:
+        facts.append(f"{described['parameters']:,} parameters")
+    return facts
 
 
 def _left_out(wanted: int, usable: int, chosen: int, task: Task) -> Iterator[str]:
@@ -102,30 +113,28 @@ def _shortcomings(dialogs: list[ReportDialog], photos: Photos | None) -> Iterato
         yield f"The model reads only {limits}, which cuts {cut:,} of the lines. They are marked."
 
 
-def _rounds(corpus: Corpus, task: Task, rounds: np.ndarray, scored: Scored, built: np.ndarray) -> Iterator[ReportRound]:
-    ranks = ranks_of(scored.scores)
+def _rounds(
+    corpus: Corpus, task: Task, rounds: np.ndarray, scored: Scored, built: np.ndarray, lengths: np.ndarray
+) -> Iterator[ReportRound]:
+    ranks = rank_rounds(corpus, task, rounds, scored.scores)
     pronoun = corpus.texts.containing(PRONOUNS)
-    is_long = corpus.texts.words.lengths > TEXT_WORDS
     for row, round_ in enumerate(rounds):
-        before = corpus.before(round_)
-        number = len(before.history) + 1
+        number = int(corpus.position[round_]) + 1
         question = corpus.texts[corpus.question[round_]] if task == "answer" else None
         weights = scored.weights[row]
-        pairs = []
-        if len(weights) > number:
-            structure = Structure.of_round(before, question, weights)
-            pairs = other_pairs(structure)
+        has_pairs = weights.size and len(weights) > number
         yield ReportRound(
             number=number,
-            query=query_node(before, question),
+            query=query_node(number, question),
             read_as=None,
-            cut=question is not None and bool(is_long[corpus.question[round_]]),
+            cut=question is not None and bool(lengths[corpus.question[round_]] > TEXT_WORDS),
             pronoun=bool(pronoun[corpus.question[round_]]),
             candidates=_candidates(corpus, task, round_, scored.scores[row], ranks[row]),
             candidate_count=len(ranks[row]),
             built=bool(built[round_]),
+            # The query is the last target, whether or not the other pairs come before it.
             weights=rounded(weights[-number:].T) if weights.size else [],
-            pairs=pairs,
+            pairs=other_pairs(Structure.of_round(corpus.before(round_), question, weights)) if has_pairs else [],
             attention=rounded(scored.attention[row]),
         )
 
@@ -143,28 +152,26 @@ def _candidates(corpus: Corpus, task: Task, round_: int, scores: np.ndarray, ran
     ]
 
 
-def _dialog(
-    corpus: Corpus, dialog: int, rounds: list[ReportRound], photos: Photos | None, places: RegionPlaces | None
-) -> ReportDialog:
-    image_id = corpus.image_ids[dialog]
+def _dialog(corpus: Corpus, dialog: int, rounds: list[ReportRound], lengths: np.ndarray) -> ReportDialog:
+    is_cut = [lengths[corpus.caption[dialog]] > CAPTION_WORDS]
+    for round_ in corpus.round_ptr[dialog] + np.arange(rounds[-1].number - 1):
+        is_cut.append(max(lengths[corpus.question[round_]], lengths[corpus.answer[round_]]) > TEXT_WORDS)
     nodes = observed_nodes(corpus[dialog])
-    cut = [node for node in _cut_nodes(corpus, dialog) if node < rounds[-1].number]
-    shown = ReportDialog(_without_folders(corpus.image_keys[dialog]), nodes, cut, rounds)
-    if photos is not None and image_id in photos:
-        photo = photos.image(image_id, min_side=PHOTO_PIXELS)
-        shown.photo = embedded(photo)
-        if places is not None and len(rounds[0].attention) > 1:
-            shown.regions = places.locate(image_id, photo.size)
-    return shown
+    return ReportDialog(_without_folders(corpus.image_ids[dialog]), nodes, np.flatnonzero(is_cut).tolist(), rounds)
 
 
-def _cut_nodes(corpus: Corpus, dialog: int) -> list[int]:
-    words = corpus.texts.words
-    rounds = corpus.rounds_of(np.array([dialog]))
-    rounds = rounds[corpus.answer[rounds] != ABSENT]
-    longer = [max(len(words[corpus.question[round_]]), len(words[corpus.answer[round_]])) for round_ in rounds]
-    is_cut = [len(words[corpus.caption[dialog]]) > CAPTION_WORDS, *(length > TEXT_WORDS for length in longer)]
-    return np.flatnonzero(is_cut).tolist()
+def _add_photos(dialogs: list[ReportDialog], corpus: Corpus, images: ImageSource, ranker: Ranker) -> None:
+    if images.photos is None:
+        return
+    attends = any(len(dialog.rounds[0].attention) > 1 for dialog in dialogs)
+    features = images.features_by(ranker.image_input.extractor) if attends and ranker.image_input else images.features
+    places = RegionPlaces(features) if attends and features is not None else None
+    for dialog, image_id in zip(dialogs, corpus.image_ids, strict=True):
+        if image_id in images.photos:
+            photo = images.photos.image(image_id, min_side=PHOTO_PIXELS)
+            dialog.photo = embedded(photo)
+            if places is not None:
+                dialog.regions = places.locate(image_id, photo.size)
 
 
 def _without_folders(name: str) -> str:

@@ -139,6 +139,16 @@ def test_hovering_an_edge_gives_its_weight_at_each_em_step(page, open_report, tm
     assert page.locator(".edge").count() == page.locator(".edge.affects").count() == 2
 
 
+def test_all_pairs_are_there_on_request(page, open_report):
+    open_report(untrained(images=False), random_records([1]))
+    assert page.is_hidden("#all-pairs")
+    open_report(untrained(images=False), random_records([1]), all_pairs=True)
+    page.hover('[aria-label="Q1 → C"] polygon')
+    assert page.inner_text("#tip") == "Q1 → C: 1.000\naffects no prediction"
+    page.uncheck("#all-pairs")
+    assert page.locator(".edge").count() == 1
+
+
 def test_markup_stays_text(page, open_report):
     rounds = [{"question": MARKUP, "answer": MARKUP, "options": [MARKUP]}] * 2
     open_report(untrained(images=False), [{"image_id": "<b>", "caption": MARKUP, "dialog": rounds}])

@@ -1,6 +1,7 @@
 import json
 import re
 from base64 import b64decode
+from functools import partial
 from io import BytesIO
 
 import numpy as np
@@ -46,6 +47,61 @@ def test_the_report_agrees_with_the_models_own_prediction(report_on):
     assert shown["pairs"] == []
     assert sum(shown["attention"]) == pytest.approx(1, abs=1e-3)
 
+    fuller = report_on(model, records, features, all_pairs=True)["dialogs"][1]["rounds"][2]
+    np.testing.assert_allclose(fuller["weights"], shown["weights"], atol=2e-4)
+    assert len(fuller["pairs"]) == 3 * 3
+    for source, target, weights in fuller["pairs"]:
+        assert weights == pytest.approx(expected.structure.weights[:, target, source], abs=1e-4)
+
+
+def test_a_rounds_picture_holds_the_edges_that_the_earlier_rounds_had(tmp_path):
+    model = untrained("plus", images=False)
+    dialogs = write_json(tmp_path / "d.json", random_records([4]))
+    used = dg.explain(model, dialogs).used_weights
+    for number in range(1, 5):
+        then = dg.explain(model, dialogs, round_id=number).weights[:, number, :number]
+        np.testing.assert_allclose(used[:, number, :number], then, atol=1e-5)
+        assert not used[:, number, number:].any()
+
+
+def test_the_report_says_what_it_leaves_out_and_lacks(report_on, tmp_path, caplog):
+    records = random_records([3, 1, 1])
+    records[0]["caption"] = "dog " * 41
+    records[0]["dialog"][1] = {"question": "is it " + "big " * 19, "answer": "no", "options": ["no", "yes"]}
+    records[0]["dialog"][2] = {"question": "is it " + "big " * 18, "answer": "no", "options": ["no", "yes"]}
+    records[1]["dialog"] = [{"question": "any cat"}]
+    Image.new("RGB", (8, 8)).save(tmp_path / "other.png")
+    report = report_on(untrained(images=False), records, images=tmp_path, max_dialogs=1)
+    expected = ["or a truth: 1 of", "limit of 1: 1 of", "no photo for any of these", "cuts 2 of the lines"]
+    assert all(part in note and note in caplog.text for part, note in zip(expected, report["notes"], strict=True))
+    (dialog,) = report["dialogs"]
+    assert dialog["cut"] == [0, 2]
+    assert [shown["cut"] for shown in dialog["rounds"]] == [False, True, False]
+
+    whole = report_on(lambda dialog, question, candidates: np.zeros(len(candidates)), records[:1])
+    assert whole["dialogs"][0]["cut"] == []
+    assert ["no graph" in note for note in whole["notes"]] == [True]
+
+
+@pytest.mark.parametrize("name", ["mine.html", "mine.png"])
+def test_only_an_earlier_output_is_replaced_unasked_and_an_input_never(tmp_path, name):
+    (tmp_path / "photos").mkdir()
+    photo = tmp_path / "photos" / "100.png"
+    Image.new("RGB", (8, 8)).save(photo)
+    dialogs = write_json(tmp_path / "d.json", random_records([1]))
+    explain = partial(dg.explain, untrained(images=False), dialogs, images=photo.parent)
+    out = tmp_path / name
+    out.write_text("my own")
+    with pytest.raises(dg.InputError, match="overwrite=True"):
+        explain(out=out)
+    assert out.read_text() == "my own"
+    explain(out=out, overwrite=True)
+    explain(out=out)
+    assert b"dialoggraph" in out.read_bytes()
+    with pytest.raises(dg.InputError, match="would be lost"):
+        explain(out=photo, overwrite=True)
+    assert Image.open(photo).size == (8, 8)
+
 
 def test_photos_come_first_and_bring_their_boxes(cli, scenes, out):
     model = dg.Model(untrained().settings, untrained().tokenizer, ImageInput(24))
@@ -54,6 +110,7 @@ def test_photos_come_first_and_bring_their_boxes(cli, scenes, out):
     cli("explain", out.with_name("model"), *inputs, "--max-dialogs", 3, "--out", out)
     report = read_report(out)
     assert (report["source"], report["total"]) == ("val.json", 13)
+    assert (report["model"], report["facts"][0]) == ("paper", "from model")
     assert [dialog["image"] for dialog in report["dialogs"]] == ["40", "37", "38"]
     assert [len(dialog["regions"]["boxes"] or ()) for dialog in report["dialogs"]] == [5, 0, 0]
     assert str(scenes.parent) not in out.read_text("utf-8")

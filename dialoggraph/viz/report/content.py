@@ -87,12 +87,12 @@ class Report(Struct):
 
     Attributes:
         model: the model's name.
-        facts: what the model says about itself.
+        facts: short phrases that tell it from others of that name.
         notes: sentences about what the report lacks, and why.
     """
 
     model: str
-    facts: dict[str, str]
+    facts: list[str]
     source: str
     total: int
     task: Task

@@ -97,7 +97,7 @@ function listen() {
 
 function drawHeader() {
   const codeIfOdd = (part, number) => (number % 2 ? html("code", {}, part) : part);
-  const facts = Object.entries(report.facts).map(([name, value]) => ` · ${name} ${value}`);
+  const facts = report.facts.map((fact) => ` · ${fact}`);
   fill(byId("model"), html("b", {}, report.model), ...facts);
   const shown = report.dialogs.length.toLocaleString("en");
   byId("summary").textContent = `Shows ${shown} of ${counted(report.total, "dialog")} read from ${report.source}.`;
