@@ -63,7 +63,7 @@ class EMConv(MessagePassing):
         self.inner_steps = inner_steps
         self._has_default_link = link is None
 
-        sizes = (channels, channels) if isinstance(channels, int) else channels
+        sizes = _pair(channels)
         parts = self._sized_parts(*(1 if size == LAZY else size for size in sizes))
         if LAZY in sizes:
             parts = {name: uninitialised(part) for name, part in parts.items()}
@@ -77,7 +77,7 @@ class EMConv(MessagePassing):
         super().reset_parameters()
         for module in self.modules():
             if module is not self and hasattr(module, "reset_parameters") and not is_lazy(module):
-                module.reset_parameters()  # type: ignore[operator]
+                module.reset_parameters()
 
     def forward(
         self,
@@ -187,13 +187,19 @@ class EMConv(MessagePassing):
             parts["project"] = nn.Linear(source_size, size)
         return parts
 
-    def _materialise(self, source_size: int, size: int) -> None:
+    def _materialise(self, *found: int) -> None:
+        given = _pair(self.channels)
+        source_size, size = (new if old == LAZY else old for old, new in zip(given, found, strict=True))
         for name, part in self._sized_parts(source_size, size).items():
             setattr(self, name, materialised(getattr(self, name), part))
         self.channels = size if isinstance(self.channels, int) else (source_size, size)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, em_steps={self.em_steps})"
+
+
+def _pair(channels: int | tuple[int, int]) -> tuple[int, int]:
+    return (channels, channels) if isinstance(channels, int) else channels
 
 
 def _take_sizes_from_weights(conv: EMConv, weights: dict[str, Tensor], prefix: str, *_: object) -> None:

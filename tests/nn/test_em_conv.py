@@ -206,7 +206,7 @@ def test_a_lazy_layer_is_trained_by_an_optimizer_made_before_its_first_input():
     assert not any(torch.equal(before[name], value) for name, value in conv.named_parameters() if "weight" in name)
 
 
-@pytest.mark.parametrize(("sized", "lazy"), [(CHANNELS, -1), ((2, CHANNELS), (-1, -1))])
+@pytest.mark.parametrize(("sized", "lazy"), [(CHANNELS, -1), ((2, CHANNELS), (-1, -1)), ((2, 3), (-1, 3))])
 def test_a_lazy_layer_takes_its_size_from_stored_weights(sized, lazy):
     stored, loaded = nn.ModuleList([EMConv(sized)]), nn.ModuleList([EMConv(lazy)])
     loaded.load_state_dict(stored.state_dict())
