@@ -10,7 +10,8 @@ import os
 import pkgutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
@@ -83,8 +84,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             args = build_parser().parse_args(rest)
             parser = args.command_parser
-            _log_to_terminal(parser)
-            args.run(args)
+            with _logging_to_terminal(parser):
+                args.run(args)
         finally:
             sys.stdout.flush()  # so that a closed pipe shows here, even after --help
     except BrokenPipeError:
@@ -101,9 +102,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _log_to_terminal(parser: argparse.ArgumentParser) -> None:
+@contextmanager
+def _logging_to_terminal(parser: argparse.ArgumentParser) -> Iterator[None]:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(LogFormatter(parser))
     log = logging.getLogger("dialoggraph")
     log.setLevel(logging.INFO if is_main_process() else logging.ERROR)
-    log.handlers = [handler]
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import dialoggraph as dg
 from dialoggraph import outputs
-from dialoggraph.errors import InputError
 
 if TYPE_CHECKING:
     from dialoggraph.data.images.features import Features
@@ -98,16 +96,6 @@ def features(path: str | None, ids: str | None) -> Features | None:
 def is_main_process() -> bool:
     """Under torchrun, only the first process speaks and writes."""
     return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
-
-
-def check_output(out: str | None, *inputs: str | None) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    if out is None or not Path(out).exists():
-        return
-    if Path(out).is_dir():
-        raise InputError.at(out, None, "it is a folder; name the file to write")
-    if any(path and Path(path).exists() and Path(out).samefile(path) for path in inputs):
-        raise InputError.at(out, None, "it is also an input, which would be lost; name another file to write")
 
 
 def check_ranks(out: str | None, overwrite: bool, *inputs: object) -> None:

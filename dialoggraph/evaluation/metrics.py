@@ -2,22 +2,6 @@
 
 import numpy as np
 
-from dialoggraph.data.ragged import Ragged
-
-
-def ranks_of(scores: Ragged) -> Ragged:
-    """Each option's rank, 1 best. Ties go to the earlier option, so ranking never sees the label.
-
-    >>> ranks_of(Ragged(np.array([0.2, 0.1, 0.9, 5, 5]), np.array([0, 3, 5]))).values.tolist()
-    [2, 3, 1, 1, 2]
-    """
-    ranks, lengths = np.empty(len(scores.values), np.int32), scores.lengths
-    for length in np.unique(lengths):
-        slots = scores.ptr[:-1][lengths == length, None] + np.arange(length)
-        order = np.argsort(-scores.values[slots], axis=1, kind="stable")
-        ranks[np.take_along_axis(slots, order, axis=1)] = np.arange(1, length + 1)
-    return Ragged(ranks, scores.ptr)
-
 
 def rank_metrics(rank: np.ndarray) -> dict[str, np.ndarray]:
     """Each round's term of each metric, from the rank of its truth. A metric is the mean of its terms.

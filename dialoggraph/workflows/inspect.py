@@ -132,11 +132,4 @@ def _records(path: StrPath, kind: str, shape: type) -> Facts:
 def _model(path: StrPath) -> Facts:
     from dialoggraph.models.loading import read_model  # here, since PyTorch Geometric takes seconds to load
 
-    model = read_model(path)
-    return {
-        "kind": "model",
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "words": len(model.tokenizer.words),
-        "image": msgspec.to_builtins(model.image_input) or "text only",
-        "settings": msgspec.to_builtins(model.settings),
-    }
+    return {"kind": "model", **read_model(path).describe()}
