@@ -6,10 +6,11 @@ Once a model's files are on disk, the network is left alone.
 
 import hashlib
 import logging
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from unittest.mock import patch
 
 import huggingface_hub
 import msgspec
+import psutil
+from safetensors import safe_open
 
 from dialoggraph.data.cache import cached
 from dialoggraph.errors import InputError
@@ -97,6 +100,7 @@ def load_model(source: Source, kind: str = "AutoModel", *, dtype: Any = "float32
     folder = model_folder(source, download=download)
     options = {"dtype": dtype, "use_safetensors": True, "use_kernels": False, "output_loading_info": True}
     with _guarded(source) as library:
+        _check_fits(_name(source), _count_weights(folder) * (2 if "16" in str(dtype) else 4))
         model, report = _with_plain_kernels(
             getattr(library, kind).from_pretrained, folder, local_files_only=True, trust_remote_code=False, **options
         )
@@ -186,6 +190,8 @@ def _download(name: str, revision: str | None) -> Path:
         files = fetch(_SMALL_FILES + _WEIGHT_FILES, revision=revision, dry_run=True)
         if not any(file.filename.endswith(".safetensors") for file in files):
             raise InputError.at(name, None, "it has no model.safetensors, and pickled weights are not read")
+        # Stored in fp32, the weights take half as much in bf16.
+        _check_fits(name, sum(file.file_size for file in files) // 2)
         megabytes = sum(file.file_size for file in files if file.will_download) / 1e6
         log.warning("Downloading %s (%s MB). This happens only once.", name, f"{megabytes:,.0f}")
         # The weights come last, so a folder that has them is whole, and a refused model costs no gigabytes.
@@ -206,6 +212,24 @@ def _check_config(name: str, folder: Path) -> None:
         raise InputError.at(name, None, "it is quantized, which needs native kernels; use its unquantized version")
     if config.get("transformers_weights") or (folder / "adapter_config.json").exists():
         raise InputError.at(name, None, "it points to other weights; merge them and save it with `save_pretrained`")
+
+
+def _count_weights(folder: Path) -> int:
+    count = 0
+    for path in weight_files(folder):
+        with safe_open(path, "numpy") as file:
+            count += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    return count
+
+
+def _check_fits(name: str, size: int) -> None:
+    """Otherwise the system would end the process without a word."""
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # a container's limit, if there is one
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if size > free:
+        cause = f"it is too large: its weights need {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free"
+        raise InputError.at(name, None, f'{cause}. A language model needs half as much with `precision="bf16"`')
 
 
 @dataclass(frozen=True)
@@ -259,6 +283,8 @@ def _guarded(source: Source) -> Iterator[Any]:
             patch.object(huggingface_hub.constants, "HF_HUB_OFFLINE", True),
         ):
             yield transformers
+    except InputError:
+        raise
     except Exception as error:  # Transformers raises errors of many unrelated types
         raise InputError.at(_name(source), None, f"it cannot be loaded: {error}") from error
     finally:

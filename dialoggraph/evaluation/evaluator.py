@@ -19,14 +19,18 @@ from dialoggraph.evaluation.faithfulness import faithfulness_terms
 from dialoggraph.evaluation.games import Games
 from dialoggraph.evaluation.guessing import evaluate_guesses
 from dialoggraph.evaluation.results import Evaluation
+from dialoggraph.evaluation.round_selection import RoundChoice, with_only_rounds
+from dialoggraph.evaluation.saved_scores import SAVED_SCORES, check_scores, score_resumably
 from dialoggraph.evaluation.submissions import Submission, ready_to_rank
 from dialoggraph.hardware import Hardware, Precision
 from dialoggraph.models.loading import ModelSource, as_model
 from dialoggraph.models.outputs import Scored
 from dialoggraph.models.ranker import Ranker
-from dialoggraph.outputs import paths_of
+from dialoggraph.outputs import check_output, paths_of
 from dialoggraph.processes import Processes
 from dialoggraph.vision.source import ImageSource
+
+_NO_EDGES = "the model infers no edges to hold against antecedents or to remove"
 
 
 def evaluate(
@@ -36,6 +40,8 @@ def evaluate(
     *,
     images: PhotoSource | None = None,
     dense: StrPath | None = None,
+    rounds: RoundChoice | None = None,
+    resume: StrPath | None = None,
     antecedents: StrPath | None = None,
     faithfulness: bool = False,
     shuffle_answers: bool = False,
@@ -50,11 +56,15 @@ def evaluate(
 
     Args:
         model: A model, its folder or name, a list of those for an ensemble, or a function
-            ``(dialog, question, candidates) -> scores``.
+            ``(dialog, question, candidates) -> scores``. A function with a parameter ``photo`` gets the photo too.
         dialogs: A file of dialogs, or whatever else `read_dialogs` takes.
         features: The images' features.
         images: A folder with the photos, for a model that reads photos or knows how to extract its features.
         dense: Relevance annotations, for NDCG.
+        rounds: Which rounds of each dialog are scored: "all" by default, "annotated" for those with relevance
+            annotations, or their numbers from 1.
+        resume: A file in which a slow ranker's scores are saved as they come, and from which the same call goes on
+            after an interrupt. An ``hf:`` model needs none, since it saves its scores in the cache.
         antecedents: Pronoun labels, for antecedent accuracy.
         faithfulness: Whether to measure what removing the heaviest edge does, against removing a random one.
         shuffle_answers: A guesser's control, in which each answer moves to the same round of another dialog.
@@ -71,12 +81,14 @@ def evaluate(
     run = _OF_TASK[opened.task]
     options = {
         "dense": dense,
+        "rounds": rounds,
+        "resume": resume,
         "antecedents": antecedents,
         "faithfulness": faithfulness,
         "shuffle_answers": shuffle_answers,
         "whole_pool": whole_pool,
     }
-    given = {name: value for name, value in options.items() if value}
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
     for name in given.keys() - signature(run).parameters.keys():
         raise InputError(f"`{name}` does not apply to a model for the {opened.task} task")
     corpus = read_dialogs(dialogs, bare=opened.task == "guess")
@@ -93,24 +105,48 @@ def evaluate_texts(
     dense: StrPath | None = None,
     antecedents: StrPath | None = None,
     faithfulness: bool = False,
+    rounds: RoundChoice = "all",
+    resume: StrPath | None = None,
 ) -> Evaluation:
+    """Evaluate a model that ranks answers or next questions. The arguments are as for `evaluate`."""
+    inputs = paths_of(ranker, images, dense, antecedents)
+    needs_edges = antecedents is not None or faithfulness
+    if resume is not None:
+        if needs_edges:
+            raise InputError("`resume` saves only scores, so it cannot go with `antecedents` or `faithfulness`")
+        check_output(resume, SAVED_SCORES, inputs, corpus)
     relevance = {} if dense is None else read_dense(dense, corpus, ranker.task)
     corpus, built = ready_to_rank(corpus, ranker.task)
     labels = None if antecedents is None else read_antecedents(antecedents, corpus)
+    corpus = with_only_rounds(corpus, ranker.task, rounds, relevance)
+    rows = corpus.ranked_rounds(ranker.task)
+    relevance = {row: relevance[row] for row in np.intersect1d(list(relevance), rows).astype(int).tolist()}
 
-    rounds = corpus.ranked_rounds(ranker.task)
     score = partial(_score_everywhere, ranker, corpus, images, hardware)
-    scored = score(rounds)
-    scores, weights = scored.scores, scored.weights
-    for value in np.flatnonzero(np.isnan(scores.values))[:1]:
-        raise InputError.at(corpus.source, corpus.place(rounds[scores.row_of_value[value]]), "a score is NaN")
-    if (labels is not None or faithfulness) and not weights.values.size:
-        raise InputError("the model infers no edges to hold against antecedents or to remove")
-    structure_terms = {} if labels is None else antecedent_terms(corpus, rounds, weights, labels)
+    if resume is not None or getattr(ranker, "identity", None):
+        if needs_edges:
+            raise InputError(_NO_EDGES)
+        scored = score_resumably(ranker, corpus, rows, images, hardware, resume)
+    else:
+        scored = score(rows)
+    check_scores(corpus, rows, scored.scores)
+    if needs_edges and not scored.weights.values.size:
+        raise InputError(_NO_EDGES)
+    structure_terms = {} if labels is None else antecedent_terms(corpus, rows, scored.weights, labels)
     if faithfulness:
-        structure_terms |= faithfulness_terms(corpus, rounds, scored, score)
-    submission = Submission.of_scores(corpus, ranker.task, scores, built, relevance)
-    return Evaluation(submission, relevance, structure_terms, inputs=paths_of(ranker, images, dense, antecedents))
+        structure_terms |= faithfulness_terms(corpus, rows, scored, score)
+    submission = Submission.of_scores(corpus, ranker.task, scored.scores, built, relevance)
+    protocol = _protocol(ranker, hardware, rounds)
+    return Evaluation(submission, relevance, structure_terms, inputs=inputs + paths_of(resume), protocol=protocol)
+
+
+def _protocol(ranker: Ranker, hardware: Hardware, rounds: RoundChoice) -> dict[str, Any]:
+    """Empty for a trained model on all rounds, whose folder says all that there is to say."""
+    protocol = dict(getattr(ranker, "protocol", {}))
+    choice = rounds if isinstance(rounds, str) else sorted(set(map(int, rounds)))
+    if protocol:
+        protocol.setdefault("precision", hardware.precision)
+    return protocol | {"rounds": choice} if protocol or choice != "all" else {}
 
 
 _OF_TASK: dict[str, Callable[..., Any]] = {

@@ -1,6 +1,7 @@
 """Several models that rank as one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,14 @@ class Ensemble(Ranker):
 
     @property
     def name(self) -> str:
+        """The members' names."""
         return " + ".join(member.name for member in self.members)
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """The protocols of the members that have one."""
+        protocols = [protocol for member in self.members if (protocol := getattr(member, "protocol", None))]
+        return {"members": protocols} if protocols else {}
 
     @property
     def inputs(self) -> list[Ranker]:
@@ -39,7 +47,9 @@ class Ensemble(Ranker):
         return self.members
 
     def log_unread(self, corpus: Corpus, images: ImageSource) -> None:
-        self.members[0].log_unread(corpus, images)
+        """Pass the inputs by the first member of each family, since its like would say the same."""
+        for member in {type(member): member for member in reversed(self.members)}.values():
+            member.log_unread(corpus, images)
 
     def score_rounds(
         self,
@@ -50,6 +60,7 @@ class Ensemble(Ranker):
         edges: Edges = "query",
         cut: np.ndarray | None = None,
     ) -> Scored:
+        """As `Ranker.score_rounds`, with the mean over the members."""
         parts = [member.score_rounds(corpus, rounds, images, hardware, edges, cut) for member in self.members]
         # Scores are log-probabilities up to a constant for each round, which no ranking or softmax sees.
         scores = np.mean([part.scores.values for part in parts], axis=0)

@@ -29,19 +29,33 @@ BUILT_IN = Path(__file__).parent / "builtin"
 ModelSource = Ranker | BaseModel | StrPath | Sequence[Ranker | BaseModel | StrPath] | ScoringFunction
 
 
-def load(path: StrPath | Sequence[StrPath], device: str = "auto") -> Ranker | Guesser:
+def load(path: StrPath | Sequence[StrPath], device: str = "auto", **protocol: Any) -> Ranker | Guesser:
     """Open a model. Nothing that its folder names is imported or run.
 
     Args:
-        path: A model folder, a built-in model such as ``builtin:answer``, or a list of them for an ensemble.
+        path: A model folder, a built-in model such as ``builtin:answer``, a model of the Hugging Face Hub as
+            ``hf:OWNER/NAME``, or a list of them for an ensemble.
         device: "auto" for a GPU if there is one, "cpu", "cuda" or "cuda:N".
+        protocol: How an ``hf:`` model is asked: ``prompt``, ``instruction``, ``history``, ``history_model``,
+            ``score``, ``end_mark`` and ``tiles``.
 
     Returns:
         A `Ranker` for the tasks "answer" and "question", and a `Guesser` for the task "guess".
     """
+    names = [path] if isinstance(path, str | os.PathLike) else path
+    if protocol and not any(map(_is_on_hub, names)):
+        raise InputError(f"`{next(iter(protocol))}` applies only to a model that is named hf:OWNER/NAME")
+    if _is_on_hub(path):
+        from dialoggraph.models.vlm.hf import open_ranker
+
+        return open_ranker(str(path).removeprefix("hf:"), device, **protocol)
     if isinstance(path, str | os.PathLike):
         return as_model(read_model(path).to(Hardware.choose(device).device))
-    return Ensemble([as_ranker(load(member, device)) for member in path])
+    return Ensemble([as_ranker(load(member, device, **protocol if _is_on_hub(member) else {})) for member in path])
+
+
+def _is_on_hub(name: object) -> bool:
+    return isinstance(name, str) and name.startswith("hf:")
 
 
 def model_folder(name: StrPath) -> Path:
@@ -55,6 +69,9 @@ def model_folder(name: StrPath) -> Path:
 
 
 def read_model(name: StrPath) -> BaseModel:
+    """Open a model folder on the CPU, as the class of its family."""
+    if _is_on_hub(name):
+        raise InputError.at(name, None, "such a model can rank answers, but this needs a model folder")
     path = model_folder(name)
     file = path / folder.CONFIG
     if not file.exists():
@@ -116,11 +133,12 @@ def _read_recipe(path: Path, family: type[BaseModel], config: folder.Config) -> 
 
 
 def as_model(source: ModelSource, task: Task | None = None) -> Ranker | Guesser:
+    """Open whatever a function was given as its model, and check that it is for ``task`` if that is given."""
     model: Ranker | Guesser
     if isinstance(source, Ranker | Guesser):
         model = source
     elif isinstance(source, str | os.PathLike):
-        model = as_model(read_model(source))
+        model = load(source, "cpu")
     elif isinstance(source, BaseModel) or not (callable(source) or isinstance(source, Sequence)):
         raise InputError(f"a {type(source).__name__} ranks neither texts nor images")
     elif callable(source):
@@ -135,6 +153,7 @@ def as_model(source: ModelSource, task: Task | None = None) -> Ranker | Guesser:
 
 
 def as_ranker(source: ModelSource, task: Task | None = None) -> Ranker:
+    """As `as_model`, for a model that must rank texts."""
     model = as_model(source, task)
     if not isinstance(model, Ranker):
         raise InputError("this needs a model that ranks texts: one that guesses images cannot be in an ensemble")
