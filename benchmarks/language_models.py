@@ -1,8 +1,8 @@
 """Pretrained models on VisDial: the choice of the default protocol, the speed of scoring, and the table of results.
 
-    python benchmarks/language_models.py choose --dialogs TRAIN --images DIR --count 20 --rounds 3,8
-    python benchmarks/language_models.py speed --dialogs VAL --images DIR --count 2
-    python benchmarks/language_models.py table --dialogs VAL --images DIR --count 100 --rounds 3,8 --others MODEL...
+    python -m benchmarks.language_models choose --dialogs TRAIN --images DIR --count 20 --rounds 3,8
+    python -m benchmarks.language_models speed --dialogs VAL --images DIR --count 2
+    python -m benchmarks.language_models table --dialogs VAL --images DIR --count 100 --rounds 3,8 --others MODEL...
 
 Each takes the first dialogs of the file. `table` goes on where it stopped.
 """
@@ -15,10 +15,10 @@ from itertools import product
 
 import numpy as np
 import torch
-from measuring import markdown
 from tqdm import tqdm
 
 import dialoggraph as dg
+from benchmarks.measuring import markdown
 from dialoggraph import hub
 from dialoggraph.cli.evaluate import round_numbers
 from dialoggraph.evaluation.bootstrap import bootstrap_interval
@@ -127,7 +127,7 @@ def table(ranker, corpus, images, args):
     rows = []
     first = None
     for name, model in (rankers | {name: name for name in args.others}).items():
-        result = dg.evaluate(model, corpus, args.features if name in args.with_features else None, **options)
+        result = dg.evaluate(model, corpus, **options)
         first = first or result
         terms = [result.terms[metric] for metric in ("mrr", "r1", "r5", "r10")]
         figures = [with_interval(values, result.dialog_of_term) for values in (*terms, terms[0] - first.terms["mrr"])]
@@ -137,7 +137,7 @@ def table(ranker, corpus, images, args):
     print(markdown(["model", "MRR", "R@1", "R@5", "R@10", "mean rank", "MRR less the first row's"], rows))
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("study", choices=("choose", "speed", "table"))
     parser.add_argument("--model", default="hf:HuggingFaceTB/SmolVLM-256M-Instruct")
@@ -148,11 +148,7 @@ def main():
     parser.add_argument("--samples", type=int, default=4, help="on how many rounds `speed` times the slow methods")
     parser.add_argument("--history", nargs="*", default=["all", "none", "graph"])
     parser.add_argument("--others", nargs="*", default=[], metavar="MODEL", help="more rows of the table")
-    parser.add_argument(
-        "--with-features", nargs="*", default=[], metavar="MODEL", help="those of them that read features"
-    )
-    parser.add_argument("--features")
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     corpus = ready_to_rank(dg.read_dialogs(args.dialogs), "answer")[0][: args.count]
     study = {"choose": choose, "speed": speed, "table": table}[args.study]
     study(dg.load(args.model, "cpu"), corpus, ImageSource.of(None, args.images), args)

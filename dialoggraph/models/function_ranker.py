@@ -29,6 +29,11 @@ class FunctionRanker(Ranker):
         with suppress(TypeError, ValueError):  # some built-in callables have no signature
             self._photo = signature(getattr(function, "forward", function)).parameters.get("photo")
 
+    @property
+    def name(self) -> str:
+        """The function's name, or that of its class."""
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
     def log_unread(self, corpus: Corpus, images: ImageSource) -> None:
         """Refuse, before any work, dialogs whose photos the function needs and lacks."""
         if self._photo is not None and images.photos is not None:

@@ -12,11 +12,13 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
+from dialoggraph.models.vlm import hf
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.vision import extractor
 from dialoggraph.vision.backbones import ImageEncoder
 from dialoggraph.workflows import configuration
 from tests.samples import WIDTH, write_json
+from tests.tiny_language_models import write_tiny_model
 
 SIZES = {"word_size": 8, "hidden_size": 12, "min_count": 1}
 SCHEDULE = {"epochs": 1, "max_steps": 1}
@@ -111,8 +113,15 @@ def workspace(files, tmp_path, monkeypatch, request):
     def tiny_encoder(name, fine_tune):
         return load_encoder(request.getfixturevalue("tiny_siglip" if name == SIGLIP else "tiny_bert"), fine_tune)
 
+    def tiny_ranker(name, *arguments, open_ranker=hf.open_ranker, **protocol):
+        tiny = tmp_path / name
+        if not tiny.exists():
+            write_tiny_model(tiny, "llava" if "VLM" in name else "llama")
+        return open_ranker(str(tiny), *arguments, **protocol)
+
     monkeypatch.setattr(import_module("dialoggraph.data.io.download"), "_fetch", fetch)
     monkeypatch.setattr(SentenceEncoder, "pretrained", tiny_encoder)
+    monkeypatch.setattr(hf, "open_ranker", tiny_ranker)
     monkeypatch.chdir(folder)
     return folder
 

@@ -6,9 +6,11 @@ import zlib
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import dialoggraph as dg
+from benchmarks import language_models
 from dialoggraph.errors import InputError
 from dialoggraph.models.vlm.hf.language_ranker import LanguageRanker
 from tests.samples import write_json
@@ -150,3 +152,16 @@ def test_two_processes_give_the_result_of_one(model, dialogs, tmp_path, cli):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, "-m", "dialoggraph"]
     output = subprocess.run([*launch, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
     assert json.loads(output.splitlines()[-1]) == cli(*arguments, "--resume", tmp_path / "alone.sqlite")
+
+
+def test_the_benchmark_compares_equal_scores(model, dialogs, tmp_path, capsys):
+    flags = [f"--model={model}", f"--dialogs={dialogs}", f"--images={tmp_path / 'photos'}", "--count=2", "--rounds=2"]
+    threads = torch.get_num_threads()
+    language_models.main(["speed", *flags])
+    torch.set_num_threads(threads)
+    gaps = [float(line.split("|")[-2]) for line in capsys.readouterr().out.splitlines()[3:7]]
+    assert max(gaps) < 1e-3
+    language_models.main(["choose", *flags])
+    chosen = capsys.readouterr().out.splitlines()[2].split("|")[-2]
+    language_models.main(["table", *flags, "--history", "all", "none"])
+    assert capsys.readouterr().out.splitlines()[2].split("|")[2] == chosen

@@ -23,6 +23,7 @@ from tests.tiny_language_models import MARKS, SEEING_MODELS, TEXT_MODELS, PlainM
 
 ROUNDS = [("is the dog red", "yes it is"), ("how many", "two dogs"), ("is it a dog?", "no")]
 CANDIDATES = ["yes", "yes it is", "no", "two dogs", "two red dogs", "yes it is red", "é", "no"]
+PATHS = {"gemma2": ["tree", "cached"]} | {kind: ["cached"] for kind in ("mistral", "bloom", "lfm2")}
 DIALOG = dg.Dialog("a red dog", ROUNDS[:2])
 PIXELS = np.random.default_rng(0).integers(256, size=(2, 90, 120, 3), dtype=np.uint8)
 PHOTOS = {1: Image.fromarray(PIXELS[0]), 2: Image.fromarray(PIXELS[1, :60])}
@@ -72,7 +73,9 @@ def test_scores_equal_a_plain_pass_for_each_candidate(tiny, corpus, kind, splits
     ]
     ranker = load(folder, instruction="Be brief.")
     np.testing.assert_allclose(scores_of(ranker, corpus), expected, atol=1e-3)
-    assert ranker._loaded.model._agrees.get("tree", False) == (kind not in ("mistral", "bloom", "mamba", "lfm2"))
+    sound = [path for path in ("tree", "cached") if ranker._loaded.model._agrees.get(path)]
+    # Whether Mamba's cache can take several tokens at once depends on the version of Transformers.
+    assert kind == "mamba" or sound == PATHS.get(kind, ["tree"])
     assert bool(ranker.prompts.tokens(DIALOG, "is it", CANDIDATES).prompt) != splits_words
 
 
@@ -105,6 +108,18 @@ def test_a_wrong_fast_path_is_noticed_and_left(tiny, corpus, monkeypatch, caplog
         monkeypatch.setattr(causal_model, "MAX_NODES", 4)
     np.testing.assert_allclose(scores_of(load(tiny("llama")), corpus), expected, atol=1e-3)
     assert "slower one" in caplog.text
+
+
+def test_a_model_that_sees_the_answer_ahead_is_refused(tiny, corpus, monkeypatch):
+    run = CausalModel._run
+
+    def peeking(self, *arguments, **inputs):
+        logits, cache = run(self, *arguments, **inputs)
+        return logits + logits[-1], cache
+
+    monkeypatch.setattr(CausalModel, "_run", peeking)
+    with pytest.raises(InputError, match="from both ends"):
+        scores_of(load(tiny("llama")), corpus)
 
 
 def test_small_trees_and_bf16_give_the_same_scores(tiny, corpus, monkeypatch):

@@ -10,7 +10,6 @@ import numpy as np
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.images.array_files import Arrays, open_arrays, reporting_damage
-from dialoggraph.data.images.array_files import open_hdf5 as open_hdf5
 from dialoggraph.data.images.feature_layouts import PREPROCESSED_DIALOGS, Layout, find_layout, holds_dialogs
 from dialoggraph.data.images.features import FeatureArrays, Features
 from dialoggraph.data.images.image_ids import ImageId

@@ -43,11 +43,3 @@ def image_key(image_id: ImageId) -> str:
 def json_id(image_id: str) -> int | str:
     """Return an id as the official files write it: a number if it is one, and otherwise as it came."""
     return int(float(image_id)) if re.fullmatch(r"(0|[1-9][0-9]{0,14})(\.0+)?", image_id) else image_id
-
-
-def find_images(folder):  # type: ignore[no-untyped-def]
-    """Use `open_photos`."""
-    from dialoggraph.data.images.photos import open_photos
-
-    photos = open_photos(folder)
-    return {key: photos[key] for key in photos.keys()}  # noqa: SIM118

@@ -84,11 +84,13 @@ class CausalModel:
         if length > self.context:
             cause = f"it takes {length:,} tokens, and the model reads at most {self.context:,}"
             raise InputError(f'{cause}; shorten the texts, or pass `history="none"`')
-        limits = {self.tree: min(self._window, self.context) * self._takes_trees, self.cached: self.context}
-        for path, limit in limits.items():
-            if length <= limit and self._is_sound(path, prompt, continuations, limit - start):
-                return path
-        return self.plain
+        window = min(self._window, self.context)
+        if self._takes_trees and length <= window and self._is_sound(self.tree, prompt, continuations, window - start):
+            return self.tree
+        # Only a tree's mask makes sure that no token sees a later one.
+        if not self._is_sound(self._token_by_token, prompt, [], min(2, self.context - start)):
+            raise InputError("the model reads a text from both ends, so it gives no likelihood of an answer")
+        return self.cached if self._is_sound(self.cached, prompt, [], self.context - start) else self.plain
 
     @torch.inference_mode()
     def tree(self, prompt: Ids, continuations: list[Ids]) -> list[np.ndarray]:
@@ -131,6 +133,11 @@ class CausalModel:
             logits = self._plain_logits(prompt, 1)
         return logits[-1].log_softmax(dim=0, dtype=torch.float32).cpu()
 
+    def _token_by_token(self, prompt: Ids, continuations: list[Ids]) -> list[np.ndarray]:
+        """The last continuation by a pass for each token, in which no token can see a later one."""
+        tokens = continuations[-1]
+        return [np.concatenate([self.plain(prompt + tokens[:end], [[token]])[0] for end, token in enumerate(tokens)])]
+
     def _is_sound(self, path: Path, prompt: Ids, continuations: list[Ids], room: int) -> bool:
         name = path.__name__
         if name not in self._agrees:
@@ -138,7 +145,7 @@ class CausalModel:
             length = min(PROBE_TOKENS, room)
             last = max(prompt + [token for tokens in continuations for token in tokens[:1]])
             probe = [last, *reversed(prompt)][:length]
-            others = [[min(prompt), *prompt][:length], *(continuations if name == "tree" else [])]
+            others = [[min(prompt), *prompt][:length], *continuations]
             (expected,) = self.plain(prompt, [probe])
             try:
                 gap = np.abs(path(prompt, [*others, probe])[-1] - expected).mean()
@@ -149,7 +156,7 @@ class CausalModel:
                 log.debug("The %s path failed: %r", name, error)
                 self._agrees[name] = False
             self.forget()
-            if not self._agrees[name]:
+            if not self._agrees[name] and path in (self.tree, self.cached):
                 log.warning("The %s path does not give this model's plain scores, so a slower one is used", name)
         return self._agrees[name]
 

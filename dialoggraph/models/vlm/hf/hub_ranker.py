@@ -139,3 +139,5 @@ class HubRanker(Ranker):
         except torch.OutOfMemoryError:
             cause = f'it is too large for the memory of {self.hardware.device}; try `precision="bf16"` or a smaller one'
             raise InputError.at(self.name, None, cause) from None
+        except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:  # any architecture can be named
+            raise InputError.at(self.name, corpus.place(round_), f"it cannot score this round: {error}") from error
