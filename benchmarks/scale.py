@@ -6,7 +6,6 @@ DIR takes about 4 GB, and must be on a file system with sparse files.
 """
 
 import argparse
-import multiprocessing
 import os
 import shutil
 import threading
@@ -38,10 +37,9 @@ def read_rows(features: Path, batches: int) -> float:
     return time.perf_counter() - start
 
 
-def memory_by_epoch(folder: Path, workers: int, method: str) -> list[str]:
+def memory_by_epoch(folder: Path, workers: int) -> list[str]:
     """The peak in each epoch of the proportional set size, which counts shared pages once, over all processes."""
-    multiprocessing.set_start_method(method, force=True)
-    out, done, peaks = folder / f"epochs-{workers}-{method}", threading.Event(), [0.0] * (EPOCHS + 1)
+    out, done, peaks = folder / f"epochs-{workers}", threading.Event(), [0.0] * (EPOCHS + 1)
     shutil.rmtree(out, ignore_errors=True)
     corpus = dg.read_dialogs(folder / "train.json")[:EPOCH_DIALOGS]
 
@@ -94,9 +92,8 @@ def main() -> None:
     if rows:
         print(markdown(("job", "time", "peak memory"), rows), end="\n\n", flush=True)
     if "epochs" in args.parts:
-        ways = ((0, "fork"), (2, "fork"), (2, "spawn"))
-        flat = [(*way, *in_fresh_process(memory_by_epoch, folder, *way)[0]) for way in ways]
-        print(markdown(("workers", "start method", *(f"epoch {n + 1}" for n in range(EPOCHS))), flat))
+        flat = [(workers, *in_fresh_process(memory_by_epoch, folder, workers)[0]) for workers in (0, 2)]
+        print(markdown(("workers", *(f"epoch {n + 1}" for n in range(EPOCHS))), flat))
 
 
 if __name__ == "__main__":

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from dialoggraph.data.candidates import build_candidates as build_candidates
     from dialoggraph.data.corpus import Corpus as Corpus
     from dialoggraph.data.dialog import Dialog as Dialog
+    from dialoggraph.data.download import download as download
     from dialoggraph.data.images.feature_files import open_features as open_features
     from dialoggraph.data.images.photos import open_photos as open_photos
     from dialoggraph.data.images.pool import Pool as Pool
     from dialoggraph.data.io.dialog_files import read_dialogs as read_dialogs
     from dialoggraph.data.io.dialog_files import write_dialogs as write_dialogs
-    from dialoggraph.data.io.download import download as download
     from dialoggraph.errors import InputError as InputError
     from dialoggraph.errors import TrainingError as TrainingError
     from dialoggraph.evaluation.diversity import diversity as diversity
@@ -87,7 +87,7 @@ _HOMES = {
     "compare": "evaluation.scoring",
     "demo": "workflows.demo",
     "diversity": "evaluation.diversity",
-    "download": "data.io.download",
+    "download": "data.download",
     "evaluate": "evaluation.evaluator",
     "explain": "workflows.explain",
     "extract": "vision",

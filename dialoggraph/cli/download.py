@@ -21,6 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
-    from dialoggraph.data.io.download import download
+    from dialoggraph.data.download import download
 
     show(download(args.name, args.out, mirror=args.mirror, overwrite=args.overwrite))

@@ -81,3 +81,11 @@ def write_sentence_encoder(path: StrPath, encoder: "SentenceEncoder") -> None:
         write_bytes(file, content)
     for stale in set(Path(path, SENTENCE_ENCODER).iterdir()) - set(files):  # of an overwritten model
         stale.unlink()
+
+
+def family_of_version_1(settings: dict[str, Any]) -> str:
+    """Version 1 had one set of settings for all models, and told them apart by task and reasoner."""
+    is_bot = settings.get("reasoner") in ("hierarchical", "recap")
+    if settings.get("task") == "guess":
+        return "questioner" if is_bot else "graph-guesser"
+    return "answerer" if is_bot else "graph"

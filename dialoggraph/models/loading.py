@@ -17,9 +17,9 @@ from dialoggraph.hardware import Hardware
 from dialoggraph.models import folder, registry
 from dialoggraph.models.base import BaseModel
 from dialoggraph.models.ensemble import Ensemble
+from dialoggraph.models.folder import family_of_version_1
 from dialoggraph.models.function_ranker import FunctionRanker, ScoringFunction
 from dialoggraph.models.guesser import Guesser
-from dialoggraph.models.migrations import family_of_version_1
 from dialoggraph.models.ranker import Ranker
 from dialoggraph.models.reloading import skeleton
 from dialoggraph.models.settings import ImageInput

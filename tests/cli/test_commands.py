@@ -53,8 +53,8 @@ def test_every_public_name_exists():
 
 
 def test_training_writes_the_folder_and_its_validation_is_evaluates(cli, trained, val):
-    files = "checkpoint.safetensors config.json learning_curve.png metrics.csv model.safetensors tokenizer.json"
-    assert sorted(path.name for path in trained.iterdir()) == files.split()
+    files = "best checkpoint.safetensors config.json learning_curve.png metrics.csv model.safetensors recipe.json"
+    assert sorted(path.name for path in trained.iterdir()) == [*files.split(), "tokenizer.json"]
     history = pd.read_csv(trained / "metrics.csv")
     assert history.epoch.tolist() == [1, 2]
     assert history.loss[1] < history.loss[0]

@@ -118,7 +118,7 @@ def test_markup_in_a_game_stays_text(world, tmp_path):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("train --task guess --dialogs train.json --out new", "needs their features"),
+        ("train --task guess --dialogs train.json --out new", "needs their --features"),
         ("train --task guess --preset paper DATA --out new", "no preset 'paper' for the guess task"),
         ("train --task answer --preset recap DATA --out new", "no preset 'recap' for the answer task"),
         ("train --task game DATA --out new", "needs a questioner as --init"),
@@ -130,8 +130,8 @@ def test_markup_in_a_game_stays_text(world, tmp_path):
         ("evaluate recap --dialogs val.json", "needs image features"),
         ("evaluate recap plus DATA", "cannot be in an ensemble"),
         ("evaluate recap DATA --ranks new", "--ranks and --by"),
-        ("evaluate recap DATA --faithfulness", "rank texts"),
-        ("evaluate abot DATA --shuffle-answers", "guess images"),
+        ("evaluate recap DATA --faithfulness", "--faithfulness does not apply"),
+        ("evaluate abot DATA --shuffle-answers", "--shuffle-answers does not apply"),
         ("explain recap DATA --out new.html", "has no report"),
         ("explain recap DATA --round 2 --out new.png", "infers no edges"),
         ("explain plus DATA --round 11 --out new.png", "0 to 10"),

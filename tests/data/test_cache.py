@@ -98,7 +98,7 @@ def test_cached_candidates_equal_fresh_ones_whatever_was_cached_before(monkeypat
 
 @pytest.mark.parametrize(
     ("module", "counts"),
-    [("data.text.normalise", True), ("data.io.layouts", True), ("data.io.download", False), ("viz.graph", False)],
+    [("data.text.normalise", True), ("data.io.layouts", True), ("data.download", False), ("viz.graph", False)],
 )
 def test_the_digest_covers_what_is_imported_and_nothing_else(monkeypatch, module, counts):
     before = cache.code_digest([dialog_files.__name__])

@@ -310,8 +310,8 @@ def test_the_truth_is_never_an_option_with_other_words(options):
 
 
 def test_too_many_options_are_refused(read):
-    with pytest.raises(InputError, match="round 1: it has 10,001 answer options; the limit is 10,000"):
-        read([{"image_id": 1, "dialog": [{"question": "q", "answer": "a", "options": ["a"] * 10_001}]}])
+    with pytest.raises(InputError, match="round 1: it has 100,001 answer options; the limit is 100,000"):
+        read([{"image_id": 1, "dialog": [{"question": "q", "answer": "a", "options": ["a"] * 100_001}]}])
 
 
 BOMBS = {

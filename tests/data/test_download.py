@@ -13,8 +13,8 @@ import pytest
 from filelock import FileLock
 
 from dialoggraph.cli import main
-from dialoggraph.data.io import download as module
-from dialoggraph.data.io.download import ATTEMPTS, CHUNK_BYTES, download
+from dialoggraph.data import download as module
+from dialoggraph.data.download import ATTEMPTS, CHUNK_BYTES, download
 from dialoggraph.errors import InputError
 
 FILE = "visdial_1.0_val.zip"

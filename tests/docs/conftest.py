@@ -119,7 +119,7 @@ def workspace(files, tmp_path, monkeypatch, request):
             write_tiny_model(tiny, "llava" if "VLM" in name else "llama")
         return open_ranker(str(tiny), *arguments, **protocol)
 
-    monkeypatch.setattr(import_module("dialoggraph.data.io.download"), "_fetch", fetch)
+    monkeypatch.setattr(import_module("dialoggraph.data.download"), "_fetch", fetch)
     monkeypatch.setattr(SentenceEncoder, "pretrained", tiny_encoder)
     monkeypatch.setattr(hf, "open_ranker", tiny_ranker)
     monkeypatch.chdir(folder)

@@ -91,7 +91,8 @@ def test_other_captions_take_the_place_of_the_dialogs_own(bots):
 
 def log_likelihoods(answerer, dialog, question, answers):
     """``[images, answers]``, each from scratch."""
-    corpus, last = one_round(dialog, Round(question, None, answers)), np.array([len(dialog.history)])
+    corpus, _ = one_round(dialog, Round(question, None, answers), None)
+    last = np.array([len(dialog.history)])
     return np.array(
         [
             answerer.score_rounds(corpus, last, dg.ImageSource.of({corpus.image_id(0): image})).scores[0]

@@ -54,7 +54,7 @@ def test_a_run_resumes_and_only_a_tuned_encoder_is_copied(tiny_bert, corpus, tmp
 
 
 def test_a_missing_encoder_is_named(tmp_path):
-    with pytest.raises(dg.InputError, match="it has no config.json"):
+    with pytest.raises(dg.InputError, match=r"it has no config.json"):
         untrained("pretrained", pretrained=str(tmp_path))
 
 

@@ -17,7 +17,7 @@ from dialoggraph.data.text.texts import Texts
 from dialoggraph.errors import InputError
 
 # A batch is as wide as its longest list of options.
-MAX_OPTIONS = 10_000
+MAX_OPTIONS = 100_000
 # An answer such as 2 is often saved as a number.
 Text = str | int
 Entry = TypeVar("Entry")
