@@ -16,7 +16,7 @@ import numpy as np
 import dialoggraph as dg
 from benchmarks.measuring import markdown, study_parser
 from dialoggraph.cli import options
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 
 GUESSER = {"preset": "recap", "asks": "never"}
 MODELS: dict[str, dict[str, Any]] = {

@@ -28,7 +28,7 @@ from dialoggraph.processes import Processes
 from dialoggraph.training.objective import TrainingData
 from dialoggraph.training.sampler import Share
 from dialoggraph.training.trainer import Trainer
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 
 REGIONS, WIDTH, BATCH = 36, 2048, 32
 TRAIN_DIALOGS, STEP_DIALOGS, EVALUATED_DIALOGS = "subset/train.json.gz", "official/val.json.gz", "subset/val.json.gz"

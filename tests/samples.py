@@ -10,7 +10,7 @@ import dialoggraph as dg
 from dialoggraph.data import Tokenizer
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.training.objective import TrainingData
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 
 TINY = {"small": True, "word_size": 8, "hidden_size": 12, "batch_size": 8, "epochs": 2, "min_count": 1}
 WORDS = "is the a it dog cat red big on no yes there two man bus".split()

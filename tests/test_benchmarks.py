@@ -5,7 +5,7 @@ import yaml
 
 from benchmarks import dense, guesswhich, tables
 from benchmarks.everything import __main__ as everything
-from dialoggraph.workflows import configuration
+from dialoggraph.workflows.training import configuration
 from tests.samples import TINY, write_json
 
 

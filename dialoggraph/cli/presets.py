@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from msgspec import to_builtins
 
     from dialoggraph.models.registry import presets
-    from dialoggraph.workflows.configuration import resolve
+    from dialoggraph.workflows.training.configuration import resolve
 
     if args.preset is None:
         values = {task: list(presets(task)) for task in ([args.task] if args.task else ["answer", "question", "guess"])}

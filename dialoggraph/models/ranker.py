@@ -14,7 +14,6 @@ from tqdm import tqdm
 
 from dialoggraph.data.corpus import ABSENT, Candidates, Corpus, Task
 from dialoggraph.data.dialog import Dialog
-from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.io.records import Record, Round, corpus_from_records
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.errors import InputError
@@ -130,7 +129,11 @@ class Ranker:
         return None if found is None else replace(found, prediction=None)
 
     def converse(
-        self, caption: str, candidates: Sequence[str] | None = None, image: Any = None, image_id: ImageId | None = None
+        self,
+        caption: str,
+        candidates: Sequence[str] | None = None,
+        image: Any = None,
+        image_id: int | str | None = None,
     ) -> Conversation:
         """Start a live dialog. ``candidates`` serve every round, and ``image`` is as for `answer`."""
         from dialoggraph.game.conversation import Conversation

@@ -46,7 +46,7 @@ class EncodedGraph(Data):
     most_nodes: int
     text_row: Tensor
     words: Tensor
-    regions: tuple[Tensor, Tensor]
+    regions: tuple[Tensor, Tensor] | None
     image_row: Tensor
     attention: Tensor
     candidates: EncodedCandidates

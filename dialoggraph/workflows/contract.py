@@ -20,8 +20,8 @@ from dialoggraph.models.loading import read_model
 from dialoggraph.training.objective import TrainingData
 from dialoggraph.training.sampler import Share
 from dialoggraph.vision.source import ImageSource
-from dialoggraph.workflows.configuration import resolve
 from dialoggraph.workflows.fit import training_mode
+from dialoggraph.workflows.training.configuration import resolve
 
 LENGTHS, OPTIONS, WIDTH = (2, 5, 3), 5, 6
 WORDS = "is the a it dog cat red big on no yes there two man bus".split()
@@ -92,7 +92,7 @@ class _Trial:
         return replace(self, records=records)
 
     @property
-    def watched(self) -> Round:
+    def watched(self) -> Any:
         return self.records[DIALOG].dialog[PLACE]
 
 
@@ -147,7 +147,7 @@ def _gradients(trial: _Trial) -> str | None:
     objective = trial.model.objective(TrainingData(trial.corpus, trial.images, fresh=False), trial.recipe)
     batch = objective.make_batch(Share(objective.examples, objective.examples, 0, 0))
     losses = objective(moved(batch, trial.model.device), 0)
-    loss = sum(weight * losses[name] for name, weight in objective.loss_weights.items())
+    loss = torch.stack([weight * losses[name] for name, weight in objective.loss_weights.items()]).sum()
     trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
     found = torch.autograd.grad(loss, trained, allow_unused=True) if loss.requires_grad else ()
     gradients = [gradient for gradient in found if gradient is not None]
@@ -173,7 +173,7 @@ def _records(words: list[str], seed: int) -> list[Record]:
 
     def round_(place: int) -> Round:
         answers, questions = texts(), texts()
-        asked = {"question_options": questions, "question_gt_index": 1} if place else {}
+        asked: dict[str, Any] = {"question_options": questions, "question_gt_index": 1} if place else {}
         return Round(questions[1], answers[2], answers, gt_index=2, **asked)
 
     return [Record(image, texts()[0], list(map(round_, range(count)))) for image, count in enumerate(LENGTHS)]

@@ -3,7 +3,7 @@
 import logging
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,9 @@ from dialoggraph.data.synthetic.scenes import Scene, make_scenes, write_scenes
 from dialoggraph.errors import InputError
 from dialoggraph.evaluation.antecedents import heaviest_credit
 from dialoggraph.evaluation.evaluator import evaluate
-from dialoggraph.models.graph.graph_ranker import Model
+from dialoggraph.evaluation.results import Evaluation
+from dialoggraph.models.loading import as_ranker
+from dialoggraph.models.ranker import Ranker
 from dialoggraph.vision.source import ImageSource
 from dialoggraph.workflows.explain import explain
 from dialoggraph.workflows.train import train
@@ -87,12 +89,12 @@ def demo(
             precision="fp32",
             **chosen,
         )
-        result = evaluate(model, *val, precision="fp32")
+        result = cast(Evaluation, evaluate(model, *val, precision="fp32"))
         rows[graph] = {
             "mrr": result["mrr"],
             "r1": result["r1"],
             "pronoun_r1": result.by("pronoun").r1[True],
-            "planted_edge": _planted_edge_share(model, held_out, *val),
+            "planted_edge": _planted_edge_share(as_ranker(model), held_out, *val),
         }
 
     picture: dict[str, Any] = {"images": data / "images", "image_id": shown.dialog.image_id}
@@ -121,7 +123,7 @@ def _interest(scene: Scene) -> tuple[bool, int]:
     return last - scene.antecedents.get(last, last) == 4, len(scene.antecedents)
 
 
-def _planted_edge_share(model: Model, scenes: list[Scene], dialogs: Path, features: Path) -> float:
+def _planted_edge_share(model: Ranker, scenes: list[Scene], dialogs: Path, features: Path) -> float:
     corpus = read_dialogs(dialogs)
     planted = {
         start + round_id - 1: node

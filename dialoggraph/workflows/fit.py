@@ -17,7 +17,7 @@ from dialoggraph.training.checkpoint import Progress
 from dialoggraph.training.objective import Objective
 from dialoggraph.training.recipes import Recipe, RunSettings
 from dialoggraph.training.trainer import Trainer
-from dialoggraph.workflows.run_folder import RunFolder
+from dialoggraph.workflows.training.run_folder import RunFolder
 
 
 def fit(

@@ -9,13 +9,9 @@ from typing import Any
 import msgspec
 
 from dialoggraph.atomic import StrPath
-from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.images.feature_files import FeatureSource
 from dialoggraph.data.images.photos import PhotoSource
 from dialoggraph.data.io.dialog_files import DialogSource, read_dialogs
-from dialoggraph.data.io.word_vectors import read_word_vectors
-from dialoggraph.data.text.texts import NO_WORDS
-from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.game.players import as_answerer, as_questioner
 from dialoggraph.game.reinforce import GameObjective
@@ -23,16 +19,16 @@ from dialoggraph.hardware import Hardware, Precision
 from dialoggraph.models.base import BaseModel
 from dialoggraph.models.loading import model_folder, read_model
 from dialoggraph.models.reloading import check_reloadable
-from dialoggraph.models.starting import continued, start_words
 from dialoggraph.processes import Processes
-from dialoggraph.training.checkpoint import CHECKPOINT, Progress, check_same_settings
+from dialoggraph.training.checkpoint import Progress
 from dialoggraph.training.objective import TrainingData
 from dialoggraph.training.trainer import Trainer
 from dialoggraph.vision.source import ImageSource
-from dialoggraph.workflows.configuration import Plan, resolve
 from dialoggraph.workflows.fit import run_trainer, training_mode
-from dialoggraph.workflows.run_folder import RunFolder
-from dialoggraph.workflows.validation import input_digests, validation_for
+from dialoggraph.workflows.training.configuration import Plan, resolve
+from dialoggraph.workflows.training.preparation import prepare_model
+from dialoggraph.workflows.training.run_folder import RunFolder
+from dialoggraph.workflows.training.validation import input_digests, validation_for
 
 log = logging.getLogger(__name__)
 
@@ -99,46 +95,35 @@ def train(
     folder = RunFolder(out, processes, plan.run.tensorboard)
     starts = [model_folder(source) for source in (init, answerer) if isinstance(source, str | os.PathLike)]
     with folder.claimed(resume=resume, overwrite=overwrite, starts=starts), training_mode(plan.recipe.seed):
-        corpus, source = read_dialogs(dialogs), ImageSource.of(features, images)
-        grows = not plan.game and dense is None
-        if folder.saved is not None:
-            plan = plan.resuming(folder.saved)
-        elif start is None or grows:
-            plan = plan.fitted_to(corpus)
-        tokenizer = model.tokenizer if model else _tokenizer(plan, corpus, start, grows, folder.saved)
-        vectors = None if word_vectors is None else read_word_vectors(word_vectors, tokenizer.words)
-        if vectors is not None and model is None:
-            plan = plan.with_defaults({"word_size": vectors[0].shape[1]})
-        described = msgspec.to_builtins((plan.settings if model is None else model.settings, plan.recipe))
-        if folder.saved is not None:
-            check_same_settings(folder.path / CHECKPOINT, folder.saved, described[0] | described[1])
-        elif start is None:
-            plan.check_required()
-
+        corpus = read_dialogs(dialogs)
+        source = ImageSource.of(features, images)
         fresh = start is None and (model is None or model.recipe is None)
-        model = _model_to_train(plan, tokenizer, source, start, model)
-        if vectors is not None:
-            start_words(model, *vectors)
-        data = TrainingData(corpus.normalised(tokenizer.rules), source, dense, hardware, fresh)
+        plan, model = prepare_model(plan, corpus, source, folder, start, model, word_vectors, dense is not None)
         model.log_unread(corpus, source)
+        data = TrainingData(corpus.normalised(model.tokenizer.rules), source, dense, hardware, fresh)
         partner = None if answerer is None else deepcopy(as_answerer(answerer))
 
         validate: Callable[[], dict[str, float]] = dict
-        inputs = input_digests("", model, data.corpus, source)
+        digests = input_digests("", model, data.corpus, source)
         if val_dialogs is not None:
             held_out = read_dialogs(val_dialogs)
             given = ImageSource.of(val_features, val_images)
             val_source = ImageSource(given.features or source.features, given.photos or source.photos)
             validate = validation_for(model, partner, held_out, val_source, hardware)
-            inputs |= input_digests("validation ", model, held_out, val_source)
+            digests |= input_digests("validation ", model, held_out, val_source)
 
         model.recipe = plan.recipe
         if partner is None:
             objective = model.objective(data, plan.recipe)
         else:
             objective = GameObjective(as_questioner(model), partner, data, plan.recipe)
-        vocabulary = {"words": tokenizer.words, "rules": tokenizer.rules}
-        progress = Progress(*described, objective.fingerprint, inputs | objective.digests, vocabulary)
+        progress = Progress(
+            model=msgspec.to_builtins(model.settings),
+            training=msgspec.to_builtins(plan.recipe),
+            data=objective.fingerprint,
+            inputs=digests | objective.digests,
+            tokenizer={"words": model.tokenizer.words, "rules": model.tokenizer.rules},
+        )
         trainer = Trainer(objective, plan.recipe, plan.run, hardware, processes, folder.path, progress, validate)
         _log_start(trainer, model)
         run_trainer(trainer, folder)
@@ -167,39 +152,6 @@ def _check_arguments(plan: Plan, dense: object, answerer: object, restarts_words
             raise InputError(
                 f"{name} would have no effect without `{'dense' if name == 'dense_weight' else 'fine_tune'}`"
             )
-
-
-def _tokenizer(plan: Plan, corpus: Corpus, start: BaseModel | None, grows: bool, saved: Progress | None) -> Tokenizer:
-    min_count = plan.settings.min_count
-    if saved is not None and saved.tokenizer is not None:
-        return Tokenizer(**saved.tokenizer)
-    if saved is not None:  # format version 1, which never grew a vocabulary
-        return Tokenizer.fit(corpus.normalised(1), min_count) if start is None else start.tokenizer
-    if start is not None:
-        return start.tokenizer.extended(corpus, min_count) if grows else start.tokenizer
-    tokenizer = Tokenizer.fit(corpus, min_count)
-    if not set(tokenizer.words) - {NO_WORDS}:
-        cause = f"no word is said {min_count} times, so there is nothing to learn from: lower min_count"
-        raise InputError.at(corpus.source, None, cause if min_count > 1 else "it holds no words to learn from")
-    return tokenizer
-
-
-def _model_to_train(
-    plan: Plan, tokenizer: Tokenizer, images: ImageSource, start: BaseModel | None, own: BaseModel | None
-) -> BaseModel:
-    given = own if start is None else start
-    if given is None:
-        model = plan.family.create(plan.settings, tokenizer, images)
-    elif images.features is not None and given.image_input is None:
-        raise InputError.at(
-            images.features.source, None, "the model to start from is text-only and cannot take features"
-        )
-    else:
-        model = given if start is None else continued(start, plan.settings, tokenizer)
-    if plan.given & {"word_rate", "freeze_words"} and not model.word_embeddings():
-        raise InputError("word_rate and freeze_words would have no effect: the model has no word embeddings")
-    check_reloadable(model)  # now, not after an epoch
-    return model
 
 
 def _log_start(trainer: Trainer, model: BaseModel) -> None:

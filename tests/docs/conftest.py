@@ -16,7 +16,7 @@ from dialoggraph.models.vlm import hf
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.vision import extractor
 from dialoggraph.vision.backbones import ImageEncoder
-from dialoggraph.workflows import configuration
+from dialoggraph.workflows.training import configuration
 from tests.samples import WIDTH, write_json
 from tests.tiny_language_models import write_tiny_model
 

@@ -13,7 +13,7 @@ from dialoggraph.game.bot_states import QuestionerState
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.training.sampler import Share
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 from tests.samples import WIDTH, objective_of, random_dialogs, untrained
 
 KINDS = {name: {"preset": name} for name in ("plus", "pretrained", "recap", "qbot")} | {

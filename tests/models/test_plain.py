@@ -8,7 +8,7 @@ import dialoggraph as dg
 from benchmarks.plain import Plain
 from dialoggraph.data import Tokenizer
 from dialoggraph.models.settings import ImageInput
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 from tests.samples import random_features, random_records, untrained, whole_batch, write_json
 
 

@@ -12,7 +12,7 @@ from dialoggraph.hardware import Hardware
 from dialoggraph.processes import Processes
 from dialoggraph.training import trainer as trainers
 from dialoggraph.training.sampler import Share
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 from tests.samples import TINY, objective_of, random_features, random_records, untrained, write_json
 
 RECORDS = random_records([2, 5, 3])

@@ -1,7 +1,7 @@
 import pytest
 
 import dialoggraph as dg
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 from tests.samples import untrained
 
 

@@ -58,6 +58,12 @@ def test_a_file_that_is_not_a_runs_survives_overwrite(train, tmp_path, name):
     assert list(contents(tmp_path / "run").values()) == [b'{"mine": 1}']
 
 
+def test_a_run_that_is_named_like_a_part_of_one_survives_overwrite(train, tmp_path):
+    train(out=tmp_path / "run/best", max_steps=1)
+    with pytest.raises(dg.InputError, match="its best would be lost"):
+        train(overwrite=True)
+
+
 def test_the_demo_keeps_files_that_are_not_its_own(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/train.json").write_text("mine")

@@ -6,7 +6,7 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.training.sampler import Sampler
-from dialoggraph.workflows.configuration import resolve
+from dialoggraph.workflows.training.configuration import resolve
 from tests.samples import TINY, objective_of, random_dialogs, random_records, untrained, write_json
 
 DIALOGS = random_dialogs([3, 4, 2, 5] * 3)

@@ -19,7 +19,7 @@ from dialoggraph.training.checkpoint import CHECKPOINT, History, Progress, read_
 from dialoggraph.training.trainer import BEST
 from dialoggraph.viz import plot_learning_curve, save_figure
 
-METRICS, CURVE, EVENTS, REPLACEMENT = "metrics.csv", "learning_curve.png", "tensorboard", "replacement"
+METRICS, CURVE, EVENTS, REPLACEMENT = "metrics.csv", "learning_curve.png", "tensorboard", "unfinished-replacement"
 PARTS = (BEST, model_folder.ANSWERER)
 SECONDS_BETWEEN_CURVES = 10
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class RunFolder:
     """Claims ``out`` for one run, and harms nothing that is there.
 
-    A run that replaces another is trained in ``out/replacement``, and takes the old one's place only at its end.
+    A run that replaces another is trained in a folder inside ``out``, and takes the old one's place at its end.
 
     Attributes:
         path: Where the run is written for now.
@@ -102,7 +102,7 @@ class RunFolder:
                 return
         if strangers := [*_strangers(self.out), *_strangers(replacement)]:
             names = ", ".join(str(file.relative_to(self.out)) for file in strangers)
-            raise InputError.at(self.out, None, f"its {names} would be lost, and are not a run's: use another `out`")
+            raise InputError.at(self.out, None, f"its {names} would be lost, and are not this run's: use another `out`")
         if found := [str(file.relative_to(self.out)) for file in _files_of(self.out)]:
             if not overwrite:
                 way_out = "`resume=True` to go on, or " if CHECKPOINT in found else ""
@@ -139,7 +139,10 @@ def _strangers(path: Path) -> list[Path]:
     is_ours = dict.fromkeys(model_folder.FILES, has_model) | {METRICS: has_metrics, CURVE: has_metrics}
     is_ours[CHECKPOINT] = has_checkpoint or has_model
     own = [path / name for name, ours in is_ours.items() if not ours and (path / name).exists()]
-    return own + [file for name in PARTS if (path / name).is_dir() for file in _strangers(path / name)]
+    parts = [path / name for name in PARTS if (path / name).is_dir()]
+    # A part has no checkpoint. A folder of that name which has one is a run of its own.
+    runs = [part for part in parts if (part / CHECKPOINT).exists()]
+    return own + runs + [file for part in parts for file in _strangers(part)]
 
 
 def _delete(files: list[Path], root: Path) -> None:
