@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from dialoggraph.vision import extract as extract
     from dialoggraph.vision.source import ImageSource as ImageSource
     from dialoggraph.workflows.analysis import write_analysis as write_analysis
+    from dialoggraph.workflows.chat import chat as chat
     from dialoggraph.workflows.contract import check_model as check_model
     from dialoggraph.workflows.demo import demo as demo
     from dialoggraph.workflows.explain import explain as explain
@@ -83,6 +84,7 @@ _HOMES = {
     "Structure": "models.structure",
     "TrainingError": "errors",
     "build_candidates": "data.candidates",
+    "chat": "workflows.chat",
     "check_model": "workflows.contract",
     "compare": "evaluation.scoring",
     "demo": "workflows.demo",

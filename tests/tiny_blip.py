@@ -2,11 +2,17 @@
 
 import string
 
+import numpy as np
 import torch
+from PIL import Image
 
 from tests.samples import WORDS
 
 PHOTO_SIZE = 32
+
+
+def noise(seed):
+    return Image.fromarray(np.random.default_rng(seed).integers(256, size=(40, 50, 3), dtype=np.uint8))
 
 
 def write_tiny_blip(folder):

@@ -45,6 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--reasoner", metavar="NAME", help="em, a baseline's, or one that a plugin registers")
     parser.add_argument("--word-vectors", metavar="F", help="a GloVe text file to start the word embeddings from")
+    parser.add_argument(
+        "--missing-photos", action="store_true", default=None, help="with vqa, also learn from dialogs without a photo"
+    )
     parser.add_argument("--freeze-words", action="store_true", default=None, help="do not train the word embeddings")
     for name, (kind, meaning) in _NUMBERS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
@@ -57,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_hardware(parser)
 
 
-_SETTINGS = ("task", "graph", "link", "reasoner", "freeze_words", "tensorboard", *_NUMBERS)
+_SETTINGS = ("task", "graph", "link", "reasoner", "freeze_words", "missing_photos", "tensorboard", *_NUMBERS)
 _PATHS = ("images", "val_images", "config", "init", "word_vectors", "answerer", "dense")
 _CHOICES = ("preset", "small", "resume", "overwrite", "device", "precision")
 

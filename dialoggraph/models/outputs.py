@@ -53,6 +53,13 @@ class Scored(NamedTuple):
         return cls(*(Ragged.join(pieces) for pieces in zip(*parts, strict=True)))
 
 
+class Reading(NamedTuple):
+    """The ``question`` as a model read it, and the ``node`` of the dialog that it was completed from, if any."""
+
+    question: str
+    node: int | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A ranking of K candidates.
@@ -61,16 +68,36 @@ class Prediction:
         candidates: The texts, in the order in which they were given.
         probabilities: ``[K]``, in the same order.
         structure: The graph behind the ranking, or None for a model without edges.
+        read_as: The question as the model read it, or None for a model that never rewrites questions.
+        referent: The node that the question was completed from, if it was. The caption is 0, and round t is t.
     """
 
     candidates: Sequence[str]
     probabilities: np.ndarray
     structure: Structure | None
+    read_as: str | None = None
+    referent: int | None = None
 
     @property
     def best(self) -> str:
         """The likeliest candidate. A tie does not depend on their order."""
         return self.candidates[self._order[0]]
+
+    @property
+    def probability(self) -> float:
+        """The probability of `best`."""
+        return float(self.probabilities[self._order[0]])
+
+    @property
+    def leaned_on(self) -> int | None:
+        """The `referent`, or else the node with the heaviest edge into the query.
+
+        An empty caption does not count. It is None if that leaves no node, and for a model without edges.
+        """
+        if self.referent is not None or self.structure is None:
+            return self.referent
+        weights = self.structure.matrix()[-1] * [bool(node.text.strip()) for node in self.structure.nodes]
+        return int(weights.argmax()) if weights.any() else None
 
     @property
     def ranking(self) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.io.records import Record, Round, corpus_from_records
 from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.errors import InputError
-from dialoggraph.models.outputs import Prediction, Scored
+from dialoggraph.models.outputs import Prediction, Reading, Scored
 from dialoggraph.models.structure import Structure
 from dialoggraph.vision.source import ImageSource
 
@@ -62,6 +62,8 @@ class Ranker:
     task: Any = "answer"
     image_input: Any = None
     cuts_texts = False
+    # Whether `answer` works without candidates.
+    answers_openly = False
 
     @property
     def name(self) -> str:
@@ -160,7 +162,13 @@ class Ranker:
         earlier = np.arange(round_ - corpus.position[round_] + (self.task == "question"), round_)
         structure = Structure.of_round(example.dialog, example.question, weights[0], prediction.best)
         structure = structure.with_earlier(lambda: self.edges_of(corpus, earlier, example.images, hardware))
-        return replace(prediction, structure=structure)
+        reading = self.reading(example.dialog, example.question, structure.matrix()[-1, :-1])
+        read_as, referent = reading or (None, None)
+        return replace(prediction, structure=replace(structure, read_as=read_as), read_as=read_as, referent=referent)
+
+    def reading(self, dialog: Dialog, question: str | None, weights: np.ndarray) -> Reading | None:
+        """How a question is read, given the ``[1 + rounds]`` weights of the edges into it; None if always as asked."""
+        return None
 
     def edges_of(
         self, corpus: Corpus, rounds: np.ndarray, images: ImageSource | None = None, hardware: Hardware | None = None

@@ -65,6 +65,16 @@ def as_prompt(question: str) -> str:
     return " ".join(question.lower().split()).rstrip("?!. ") + "?"
 
 
+def squeezed(photo: Image.Image, size: int) -> Image.Image:
+    """Return the square that the model sees of a photo."""
+    return photo.resize((size, size), Image.Resampling.BICUBIC)
+
+
+def word_pieces(tokenizer: Tokenizer, texts: Sequence[str]) -> list[tuple[int, ...]]:
+    """As `Blip.pieces`, for a process that holds only the model's ``tokenizer``."""
+    return [tuple(text.ids) for text in tokenizer.encode_batch(list(texts), add_special_tokens=False)]
+
+
 class Blip:
     """A ``BlipForQuestionAnswering`` checkpoint, for inference.
 
@@ -95,7 +105,7 @@ class Blip:
 
     def photo_states(self, photo: Image.Image) -> Tensor:
         """Return the ``[1 + patches, channels]`` states of an RGB photo. This is most of the work."""
-        square = photo.resize((self.photo_size, self.photo_size), Image.Resampling.BICUBIC)
+        square = squeezed(photo, self.photo_size)
         pixels = (np.asarray(square) / 255 - self._colours["image_mean"]) / self._colours["image_std"]
         return self.layers.photo_states(torch.from_numpy(pixels).permute(2, 0, 1).float().to(self.device))
 
@@ -133,7 +143,7 @@ class Blip:
 
     def pieces(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
         """Return the ids of each text's word pieces, without marks."""
-        return [tuple(text.ids) for text in self.tokenizer.encode_batch(list(texts), add_special_tokens=False)]
+        return word_pieces(self.tokenizer, texts)
 
     @cached_property
     def _marks_and_endings(self) -> tuple[Tensor, Tensor]:

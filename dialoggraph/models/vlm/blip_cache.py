@@ -14,7 +14,7 @@ from dialoggraph.atomic import replacing
 from dialoggraph.data.cache import cache_folder
 from dialoggraph.data.images.decoding import Photo, open_image
 from dialoggraph.data.images.photos import photo_digest
-from dialoggraph.models.vlm.blip import Blip, Evidence, Sight, as_prompt
+from dialoggraph.models.vlm.blip import Answer, Blip, Evidence, Sight, as_prompt
 
 # Raise this when a change to the code changes the numbers.
 VERSION = 1
@@ -52,6 +52,10 @@ class BlipCache:
         row_of = {question: row for row, question in enumerate(known["questions"].tolist())}
         rows = [row_of[prompt] for prompt in prompts]
         return Evidence(*(torch.from_numpy(known[name][rows]) for name in Evidence._fields))
+
+    def answers(self, photo: Photo, question: str, width: int) -> list[Answer]:
+        """Return `Blip.answers` for one question. They are not stored."""
+        return self.blip.answers(self.look(photo), [question], width)[0][0]
 
     def look(self, photo: Photo) -> Sight:
         """Return `Blip.look`, from the photo's stored states if there are any."""

@@ -63,10 +63,15 @@ class TextEncoder(nn.Module):
 
     @torch.no_grad()
     def start_embeddings(self, words: Sequence[str]) -> None:
-        """Start the vocabulary's ``words`` from the whitened main components of the sentence encoder's vectors."""
-        if self.sentence_encoder is None or len(words) <= self.embedding.embedding_dim:
+        """Start the vocabulary's ``words`` from the sentence encoder's vectors, if there is one."""
+        if self.sentence_encoder is not None:
+            self.start_from(self.sentence_encoder.eval()(words))
+
+    @torch.no_grad()
+    def start_from(self, vectors: Tensor) -> None:
+        """Start the words from the whitened main components of their ``[words, D]`` pretrained ``vectors``."""
+        if len(vectors) <= self.embedding.embedding_dim:
             return
-        vectors = self.sentence_encoder.eval()(words)
         components = torch.linalg.svd(vectors - vectors.mean(dim=0), full_matrices=False).U
         components = components[:, : self.embedding.embedding_dim]
         self.embedding.weight[UNKNOWN + 1 :, : components.size(1)] = components / components.std()

@@ -11,6 +11,7 @@ from torch import Tensor
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.text.passages import Passages
 from dialoggraph.data.text.pronouns import Rewrites, rewrite_with_pronouns
+from dialoggraph.data.text.texts import Texts
 from dialoggraph.nn.text.sentence_cache import sentence_vectors
 from dialoggraph.training.objective import TrainingData
 from dialoggraph.training.objectives.ranking import RankingObjective, RankingRecipe
@@ -47,7 +48,7 @@ class GraphObjective(RankingObjective):
             self.loss_weights["entropy_loss"] = recipe.entropy_weight
         if recipe.link_weight and model.settings.learns_links and model.task == "answer":
             self.loss_weights["link_loss"] = recipe.link_weight
-            texts, rewrites = rewrite_with_pronouns(corpus)
+            texts, rewrites = self._rewrites(corpus)
             corpus = replace(corpus, texts=texts)
         batches = super()._batches(corpus, data, recipe, relevance)
         collator, encoder = batches.collator, model.pretrained_encoder
@@ -61,6 +62,10 @@ class GraphObjective(RankingObjective):
         if self.loss_weights.keys() & {"link_loss", "entropy_loss"}:
             losses |= _edge_losses(batch, output.alpha.mean(dim=0), fade=min(1, epoch / 2))
         return losses
+
+    def _rewrites(self, corpus: Corpus) -> tuple[Texts, Rewrites]:
+        """The questions whose antecedents the links learn."""
+        return rewrite_with_pronouns(corpus)
 
     def _passages(self, corpus: Corpus, rewrites: Rewrites | None) -> np.ndarray:
         """Those that training reads. A slice of a corpus still has all the texts of the whole."""

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -7,28 +6,19 @@ from dialoggraph.errors import InputError
 from dialoggraph.models.vlm import blip_cache
 from dialoggraph.models.vlm.blip import BLIP_VQA, Blip
 from dialoggraph.models.vlm.blip_cache import BlipCache
-from tests.tiny_blip import PHOTO_SIZE, PlainBlip, write_tiny_blip
+from tests.tiny_blip import PHOTO_SIZE, PlainBlip, noise
 
 QUESTIONS = ["what color is it?", "why?", "is there a dog in front of the house?"]
 
 
-def noise(seed):
-    return Image.fromarray(np.random.default_rng(seed).integers(256, size=(40, 50, 3), dtype=np.uint8))
+@pytest.fixture(scope="module")
+def blip(tiny_blip):
+    return Blip(tiny_blip, PHOTO_SIZE)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return write_tiny_blip(tmp_path_factory.mktemp("blip"))
-
-
-@pytest.fixture(scope="module")
-def blip(folder):
-    return Blip(folder, PHOTO_SIZE)
-
-
-@pytest.fixture(scope="module")
-def plain(folder):
-    return PlainBlip(folder, PHOTO_SIZE)
+def plain(tiny_blip):
+    return PlainBlip(tiny_blip, PHOTO_SIZE)
 
 
 def assert_same_first_words(evidence, plain, photo, questions, tolerance):

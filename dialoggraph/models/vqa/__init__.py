@@ -1,0 +1,1 @@
+"""The graph ranker that sees a photo through a frozen VQA model."""
