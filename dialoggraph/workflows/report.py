@@ -72,7 +72,7 @@ def build_report(
     # A model that reads whole texts has no words to count against a limit.
     lengths = shown.texts.words.lengths * ranker.cuts_texts
     rounds_of = defaultdict(list)
-    for round_, entry in zip(rounds, _rounds(shown, task, rounds, scored, built, lengths), strict=True):
+    for round_, entry in zip(rounds, _rounds(ranker, shown, rounds, scored, built, lengths), strict=True):
         rounds_of[shown.dialog_of[round_]].append(entry)
     dialogs = [_dialog(shown, dialog, rounds_of[dialog], lengths) for dialog in range(len(shown))]
     _add_photos(dialogs, shown, images, ranker)
@@ -114,8 +114,9 @@ def _shortcomings(dialogs: list[ReportDialog], photos: Photos | None) -> Iterato
 
 
 def _rounds(
-    corpus: Corpus, task: Task, rounds: np.ndarray, scored: Scored, built: np.ndarray, lengths: np.ndarray
+    ranker: Ranker, corpus: Corpus, rounds: np.ndarray, scored: Scored, built: np.ndarray, lengths: np.ndarray
 ) -> Iterator[ReportRound]:
+    task = ranker.task
     ranks = rank_rounds(corpus, task, rounds, scored.scores)
     pronoun = corpus.texts.containing(PRONOUNS)
     for row, round_ in enumerate(rounds):
@@ -123,10 +124,11 @@ def _rounds(
         question = corpus.texts[corpus.question[round_]] if task == "answer" else None
         weights = scored.weights[row]
         has_pairs = weights.size and len(weights) > number
+        reading = weights.size and ranker.reading(corpus.before(round_), question, weights[-number:].mean(axis=1))
         yield ReportRound(
             number=number,
             query=query_node(number, question),
-            read_as=None,
+            read_as=reading.question if reading and reading.question != question else None,
             cut=question is not None and bool(lengths[corpus.question[round_]] > TEXT_WORDS),
             pronoun=bool(pronoun[corpus.question[round_]]),
             candidates=_candidates(corpus, task, round_, scored.scores[row], ranks[row]),
