@@ -34,9 +34,10 @@ BATCH = 25
 def choose(ranker, corpus, images, args):
     """MRR for each choice. One pass gives the tokens' log-probabilities for sum and mean, with and without end mark."""
     rounds = with_only_rounds(corpus, "answer", args.rounds, ()).ranked_rounds("answer")
-    rankers = {history: ranker.with_protocol(history=history, end_mark=True) for history in ("all", "none")}
+    choices = product((False, True), ("all", "none"))
+    rankers = {choice: ranker.with_protocol(sentences=choice[0], end_mark=True) for choice in choices}
     reciprocals = defaultdict(list)
-    for round_, (history, own) in tqdm(list(product(rounds, rankers.items())), mininterval=30):
+    for round_, ((sentences, history), own) in tqdm(list(product(rounds, rankers.items())), mininterval=30):
         example = own.example(corpus, round_, images)
         dialog = example.dialog if history == "all" else dg.Dialog(example.dialog.caption)
         tokens = own.prompts.tokens(dialog, example.question, example.candidates)
@@ -44,11 +45,11 @@ def choose(ranker, corpus, images, args):
         for (score, reduce), end_mark in product({"sum": np.sum, "mean": np.mean}.items(), (True, False)):
             scores = np.array([reduce(row if end_mark else row[:-1]) for row in rows])
             truth = scores[corpus.answer_candidates.target[round_]]
-            reciprocals[history, score, end_mark].append(1 / (scores >= truth).sum())
+            reciprocals[sentences, history, score, end_mark].append(1 / (scores >= truth).sum())
     table = [
         [*choice, with_interval(np.array(terms), corpus.dialog_of[rounds])] for choice, terms in reciprocals.items()
     ]
-    print(markdown(["history", "score", "end mark", f"MRR on {len(rounds)} rounds"], table))
+    print(markdown(["sentences", "history", "score", "end mark", f"MRR on {len(rounds)} rounds"], table))
 
 
 def with_interval(terms, dialogs, digits=3):

@@ -7,7 +7,7 @@ from dialoggraph.cli import options
 from dialoggraph.cli.printing import add_report_flags, print_evaluation, print_games
 from dialoggraph.errors import InputError
 
-_PROTOCOL = ("prompt", "instruction", "history", "history_model", "score", "end_mark", "tiles")
+_PROTOCOL = ("prompt", "instruction", "sentences", "history", "history_model", "score", "end_mark", "tiles")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     protocol = parser.add_argument_group("how an hf: model is asked; the result states what was used")
     protocol.add_argument("--prompt", metavar="TEXT", help="chat, or a text with {image} {caption} {question} {answer}")
     protocol.add_argument("--instruction", metavar="TEXT", help="what follows the caption in a chat prompt")
+    protocol.add_argument("--sentences", action=argparse.BooleanOptionalAction, help="add capitals and full stops")
     protocol.add_argument("--history", choices=("all", "none", "graph"), help="which earlier rounds the model reads")
     protocol.add_argument("--history-model", metavar="MODEL", help="whose edges pick them (default: builtin:answer)")
     protocol.add_argument("--score", choices=("sum", "mean"), help="of the log-probabilities of a candidate's tokens")

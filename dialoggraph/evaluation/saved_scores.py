@@ -86,7 +86,8 @@ def score_resumably(
 
     Args:
         ranker: A ranker with an ``identity`` as for `SavedScores`, or any other if there is a ``path``. If it
-            has ``shares_work`` set, it is given a dialog at a time, and otherwise a round.
+            has ``shares_work`` set, it is given a dialog at a time, and otherwise a round. If it has
+            ``examples``, that says how much of each round it reads.
         corpus: The dialogs, with their candidates.
         rounds: ``[R]``, rows of the corpus's rounds.
         images: The dialogs' features or photos.
@@ -139,7 +140,10 @@ def check_scores(corpus: Corpus, rounds: np.ndarray, scores: Ragged) -> None:
 
 def _key(ranker: Ranker, corpus: Corpus, rounds: np.ndarray, images: ImageSource, setting: str) -> bytes:
     """A digest of all that the ranker is given for some rounds of one dialog."""
-    examples = [ranker.example(corpus, round_, images) for round_ in rounds]
+    if hasattr(ranker, "examples"):
+        examples = ranker.examples(corpus, rounds, images)
+    else:
+        examples = [ranker.example(corpus, round_, images) for round_ in rounds]
     texts = [(one.dialog.caption, one.dialog.history, one.question, one.candidates) for one in examples]
     image_id = examples[0].image_id
     photo = images.photos.digest(image_id) if images.photos is not None and image_id in images.photos else None

@@ -36,8 +36,8 @@ def load(path: StrPath | Sequence[StrPath], device: str = "auto", **protocol: An
         path: A model folder, a built-in model such as ``builtin:answer``, a model of the Hugging Face Hub as
             ``hf:OWNER/NAME``, or a list of them for an ensemble.
         device: "auto" for a GPU if there is one, "cpu", "cuda" or "cuda:N".
-        protocol: How an ``hf:`` model is asked: ``prompt``, ``instruction``, ``history``, ``history_model``,
-            ``score``, ``end_mark`` and ``tiles``.
+        protocol: How an ``hf:`` model is asked: ``prompt``, ``instruction``, ``sentences``, ``history``,
+            ``history_model``, ``score``, ``end_mark`` and ``tiles``.
 
     Returns:
         A `Ranker` for the tasks "answer" and "question", and a `Guesser` for the task "guess".

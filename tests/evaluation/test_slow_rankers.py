@@ -119,11 +119,12 @@ def test_a_hub_model_resumes_unasked_to_the_same_bits(model, dialogs, tmp_path, 
     Image.new("RGB", (8, 8), "pink").save(tmp_path / "photos/1.png")
     assert len(run()) == 3
     assert len(run(protocol={"instruction": "Guess."})) == 9
+    assert len(run(protocol={"history": "none"})) == 9
 
 
 def test_the_protocol_is_printed_and_stored(model, dialogs, tmp_path, cli, refused, trained):
     arguments = ["--dialogs", dialogs, "--images", tmp_path / "photos", "--precision", "fp32", "--rounds", "2"]
-    arguments += ["--history", "all", "--score", "mean", "--no-end-mark", "--instruction", ""]
+    arguments += ["--history", "all", "--score", "mean", "--no-end-mark", "--no-sentences", "--instruction", ""]
     result = cli("evaluate", model, *arguments, "--json")
     assert result["rounds"] == 3
     assert result["protocol"].pop("revision").startswith("sha256:")
@@ -131,6 +132,7 @@ def test_the_protocol_is_printed_and_stored(model, dialogs, tmp_path, cli, refus
         "model": model,
         "prompt": "chat",
         "instruction": "",
+        "sentences": False,
         "history": "all",
         "score": "mean",
         "end_mark": False,
@@ -162,6 +164,6 @@ def test_the_benchmark_compares_equal_scores(model, dialogs, tmp_path, capsys):
     gaps = [float(line.split("|")[-2]) for line in capsys.readouterr().out.splitlines()[3:7]]
     assert max(gaps) < 1e-3
     language_models.main(["choose", *flags])
-    chosen = capsys.readouterr().out.splitlines()[2].split("|")[-2]
+    chosen = capsys.readouterr().out.partition("| True | all | mean | True |")[2].partition("|")[0]
     language_models.main(["table", *flags, "--history", "all", "none"])
     assert capsys.readouterr().out.splitlines()[2].split("|")[2] == chosen

@@ -42,7 +42,7 @@ def corpus(tmp_path_factory):
 
 
 def load(folder, **protocol):
-    return dg.load(f"hf:{folder}", "cpu", **{"history": "all", "score": "sum", "end_mark": True} | protocol)
+    return dg.load(f"hf:{folder}", "cpu", **{"sentences": False, "score": "sum"} | protocol)
 
 
 def prompt_for(rounds, sees=False):
@@ -150,10 +150,12 @@ def test_each_choice_of_the_protocol_means_what_it_says(tiny, corpus):
     alone = plain.scores(prompt_for(ROUNDS[2:]), [f" {text}<end>" for text in texts])
     bare = plain.scores(prompt_for(ROUNDS), [f" {text}" for text in texts])
     lengths = [len(plain.processor.tokenize(f" {text}")) for text in texts]
+    proper = "<s>user: A red dog.\nBe brief.\nIs it a dog?<end>\nassistant:"
     written = "a red dog\nQ: is the dog red? A: yes it is.\nQ: how many? A: two dogs.\nQ: is it a dog? A:"
     for protocol, expected in [
         ({"history": "none"}, alone),
         ({"end_mark": False}, bare),
+        ({"sentences": True, "history": "none"}, plain.scores(proper, [f" {t.capitalize()}.<end>" for t in texts])),
         ({"end_mark": False, "score": "mean"}, np.divide(bare, lengths)),
         ({"prompt": "{caption}\nQ: {question} A: {answer}.\n"}, plain.scores(written, [f" {t}.\n" for t in texts])),
     ]:
@@ -220,7 +222,7 @@ def test_blip_scores_equal_its_plain_pass(corpus, tmp_path):
     expected = [
         [plain.log_likelihood(photo, "how many?", text) for text in CANDIDATES[:-1]] for photo in PHOTOS.values()
     ]
-    ranker = dg.load(f"hf:{folder}", "cpu", score="sum")
+    ranker = dg.load(f"hf:{folder}", "cpu")
     np.testing.assert_allclose(scores_of(ranker, corpus, [1, 4]), expected, atol=1e-3)
     assert ranker.answer(DIALOG, "how many", None, PHOTOS[1]).best
     with pytest.raises(InputError, match="reads at most 512"):

@@ -27,7 +27,8 @@ class BlipRanker(HubRanker):
 
     def __init__(self, backbone: hub.Backbone, hardware: Hardware, options: dict[str, Any]) -> None:
         super().__init__(backbone, hardware)
-        self._score = protocol_of(options).score
+        # BLIP's own ranking of answers takes the sum.
+        self._score = protocol_of({"score": "sum"} | options).score
         for name, value in options.items():
             if name != "score" and _FIXED.get(name) != value:
                 raise InputError(f"`{name}` cannot be chosen for {self.name}, which reads only the photo and question")

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from dialoggraph.data.rounds import Edges
 
 PROPOSALS = 4
+_SHOWN_IN_EXAMPLES = ("history", "history_model", "example")
 
 
 class HubRanker(Ranker):
@@ -42,6 +43,7 @@ class HubRanker(Ranker):
         reads_photos: Whether it needs each dialog's photo.
     """
 
+    answers_openly = True
     shares_work = True
     reads_photos = True
 
@@ -62,11 +64,12 @@ class HubRanker(Ranker):
 
     @property
     def identity(self) -> str:
-        """All that decides the scores of a round, apart from the round and the hardware."""
+        """All that decides the scores of a round, apart from its `examples` and the hardware."""
+        protocol = {name: value for name, value in self.protocol.items() if name not in _SHOWN_IN_EXAMPLES}
         # The tokenizer and the chat template are not in the backbone's digest.
         files = sorted(path for path in hub.model_folder(self.backbone).iterdir() if path.is_file())
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        return json.dumps([self.protocol, stamps, code_digest([type(self).__module__, "transformers"])])
+        return json.dumps([protocol, stamps, code_digest([type(self).__module__, "transformers"])])
 
     def log_unread(self, corpus: Corpus, images: ImageSource) -> None:
         """Refuse, before any work, dialogs whose photos the model needs and lacks."""
@@ -85,11 +88,13 @@ class HubRanker(Ranker):
         cut: np.ndarray | None = None,
     ) -> Scored:
         """As `Ranker.score_rounds`, without edges. A dialog's scores do not depend on the other dialogs."""
+        self.hardware = hardware or self.hardware
         source = ImageSource.of(images)
         rows = []
         dialogs = np.split(rounds, np.flatnonzero(np.diff(corpus.dialog_of[rounds])) + 1)
         for own in tqdm(dialogs, "scoring", unit="dialog", disable=len(dialogs) == 1 or None, delay=1):
-            for round_, example in zip(own, self._examples(corpus, own, source, hardware), strict=True):
+            self._forget_dialog()
+            for round_, example in zip(own, self.examples(corpus, own, source), strict=True):
                 with self._naming(corpus, round_):
                     rows.append(self.score_example(example))
         return Scored.alone(Ragged(np.concatenate(rows), pointers([len(row) for row in rows])))
@@ -104,8 +109,7 @@ class HubRanker(Ranker):
         self.check_task(task)
         corpus, images = one_round(dialog, last, image)
         rounds = np.array([len(dialog.history)])
-        # A live dialog goes on from what the model has read so far.
-        (example,) = self._examples(corpus, rounds, images, None, afresh=False)
+        (example,) = self.examples(corpus, rounds, images)
         with self._naming(corpus, rounds[0]):
             if propose:
                 example = replace(example, candidates=self._propose(example))
@@ -114,12 +118,12 @@ class HubRanker(Ranker):
                 raise InputError("a score is NaN")
         return Prediction(example.candidates, softmax(scores), None)
 
-    def _examples(
-        self, corpus: Corpus, rounds: np.ndarray, images: ImageSource, hardware: Hardware | None, afresh: bool = True
-    ) -> list[Example]:
-        """Get ready for one dialog, and return its rounds as the model reads them."""
-        self.hardware = hardware or self.hardware
+    def examples(self, corpus: Corpus, rounds: np.ndarray, images: ImageSource) -> list[Example]:
+        """Return some rounds of one dialog, each with only that part of the history which the model is given."""
         return [self.example(corpus, round_, images) for round_ in rounds]
+
+    def _forget_dialog(self) -> None:
+        """Drop whatever was kept from earlier rounds, on which the last bits of later scores would depend."""
 
     def _propose(self, example: Example) -> list[str]:
         raise NotImplementedError

@@ -80,16 +80,6 @@ class LanguageRanker(HubRanker):
         example = {"example": f"{before}CANDIDATE{end * self.settings.end_mark}"}
         return super().protocol | {name: value for name, value in settings.items() if applies.get(name, True)} | example
 
-    @property
-    def identity(self) -> str:
-        """All that decides the scores of a round, apart from the round and the hardware."""
-        if self.settings.history != "graph":
-            return super().identity
-        from dialoggraph.models.loading import model_folder
-
-        files = sorted(model_folder(self.settings.history_model).iterdir())
-        return super().identity + str([(path.name, path.stat().st_mtime_ns) for path in files])
-
     def score_example(self, example: Example) -> np.ndarray:
         """Return each candidate's log-likelihood after the example's whole dialog, or its mean over the tokens."""
         tokens = self.prompts.tokens(example.dialog, str(example.question), example.candidates)
@@ -183,12 +173,13 @@ class LanguageRanker(HubRanker):
             answers.append(text.partition("\n")[0].strip())
         return list(dict.fromkeys(filter(None, answers))) or [""]
 
-    def _examples(
-        self, corpus: Corpus, rounds: np.ndarray, images: ImageSource, hardware: Hardware | None, afresh: bool = True
-    ) -> list[Example]:
-        examples = super()._examples(corpus, rounds, images, hardware)
-        if afresh and self._loaded.model is not None:
+    def _forget_dialog(self) -> None:
+        if self._loaded.model is not None:
             self._loaded.model.forget()
+
+    def examples(self, corpus: Corpus, rounds: np.ndarray, images: ImageSource) -> list[Example]:
+        """Return some rounds of one dialog, each with the earlier rounds that the protocol's ``history`` keeps."""
+        examples = super().examples(corpus, rounds, images)
         return [
             replace(example, dialog=replace(example.dialog, history=[example.dialog.history[row] for row in kept]))
             for example, kept in zip(examples, self._kept_rounds(corpus, rounds, images), strict=True)

@@ -74,8 +74,8 @@ class Prompts:
 
     def text(self, dialog: Dialog, question: str) -> tuple[str, str]:
         """Return what comes before a round's answer, and the end mark that follows it."""
-        rounds = [(self._escaped(_asked(asked)), self._escaped(said)) for asked, said in dialog.history]
-        whole = self._write(self._escaped(dialog.caption), [*rounds, (self._escaped(_asked(question)), _PLACE)])
+        rounds = [(self._styled(asked, "?"), self._styled(said)) for asked, said in dialog.history]
+        whole = self._write(self._styled(dialog.caption), [*rounds, (self._styled(question, "?"), _PLACE)])
         before, found, after = whole.rpartition(_PLACE)
         if not found:
             raise InputError("its chat template leaves out the answer; pass a `prompt` of your own")
@@ -92,7 +92,7 @@ class Prompts:
         # No token reaches across a mark, so the text before the last one need not be tokenized for each candidate.
         kept, start, _ = self._last_mark(prompt)
         end = end if self.protocol.end_mark else ""
-        texts = [before[start:] + self._escaped(text) + end for text in candidates]
+        texts = [before[start:] + self._styled(text) + end for text in candidates]
         rows = [prompt.ids[kept:], *(self._encode(text).ids for text in texts)]
         common = min(common_length(rows[0], row) for row in rows)
         shared = [*prompt.ids[:kept], *rows[0][:common]][self._skipped :]
@@ -146,6 +146,13 @@ class Prompts:
     def _unk_is_mark(self) -> bool:
         return self.tokenizer.unk_token_id in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
 
+    def _styled(self, text: str, stop: str = ".") -> str:
+        """VisDial's texts have lost their capitals and their stops. A question always gets its mark back."""
+        text = text.strip()
+        if text[-1:].isalnum() and (self.protocol.sentences or stop == "?"):
+            text += stop
+        return self._escaped(text[:1].upper() + text[1:] if self.protocol.sentences else text)
+
     def _escaped(self, text: str) -> str:
         text = text.replace(_PLACE, "").replace(_BREAK, "").strip()
         return self._any_mark.sub(lambda mark: _BREAK.join(mark[0]), text)
@@ -162,9 +169,3 @@ class Prompts:
         mend = {"type": "Replace", "pattern": {"String": _BREAK}, "content": ""}
         parts["normalizer"] = {"type": "Sequence", "normalizers": list(filter(None, [mend, parts["normalizer"]]))}
         return Tokenizer.from_str(json.dumps(parts))
-
-
-def _asked(question: str) -> str:
-    """VisDial's questions have lost their question marks."""
-    question = question.strip()
-    return f"{question}?" if question[-1:].isalnum() else question

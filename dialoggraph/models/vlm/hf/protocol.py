@@ -16,6 +16,7 @@ class Protocol(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         prompt: "chat" for the model's chat template, or a text such as `PLAIN_PROMPT`. The lines from the one with
             ``{question}`` on are repeated for each round, and what follows ``{answer}`` is the end mark.
         instruction: A sentence that follows the caption in a chat prompt.
+        sentences: Whether each text gets a capital and a full stop, as chat models write. VisDial's have neither.
         history: Whether the model reads "all" earlier rounds, "none", or those that a "graph" model's edges pick.
         history_model: That graph model.
         score: Whether a candidate's score is the "sum" of its tokens' log-probabilities, or their "mean".
@@ -25,9 +26,10 @@ class Protocol(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     prompt: str = "chat"
     instruction: str = "Answer each question in a few words."
+    sentences: bool = True
     history: Literal["all", "none", "graph"] = "all"
     history_model: str = "builtin:answer"
-    score: Literal["sum", "mean"] = "sum"
+    score: Literal["sum", "mean"] = "mean"
     end_mark: bool = True
     tiles: bool = False
 
