@@ -37,6 +37,8 @@ class VectorCache:
         """Return the vectors ``[K, width]``, zero where there is none, and the mask ``[K]`` of those found."""
         vectors = np.zeros((len(keys), self._width), self._dtype)
         found = np.zeros(len(keys), bool)
+        if not self.path.exists():
+            return vectors, found
         with self._connection() as database:
             for start in range(0, len(keys) if database else 0, KEYS_AT_ONCE):
                 part = keys[start : start + KEYS_AT_ONCE]
