@@ -5,15 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from dialoggraph.data.corpus import ABSENT, Candidates, Corpus
+from dialoggraph.data.images.photos import Photos
 from dialoggraph.data.images.pool import Pool
-from dialoggraph.data.ragged import Ragged, in_runs, pointers
+from dialoggraph.data.ragged import Ragged, pointers
 from dialoggraph.evaluation.games import Games
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.guesser import Guesser
-from dialoggraph.nn.retrieval import ranks_in_pool
 from dialoggraph.vision.source import ImageSource
-
-GUESSES_AT_ONCE = 16384
 
 
 def evaluate_guesses(
@@ -24,19 +22,19 @@ def evaluate_guesses(
     shuffle_answers: bool = False,
     whole_pool: bool = False,
 ) -> Games:
+    """Rank the dialogs' images after each round. The arguments are those of `evaluate`."""
     pool = model.pool_for(corpus, images, whole_pool)
-    return guess_all(model, with_shuffled_answers(corpus) if shuffle_answers else corpus, pool, hardware)
+    return guess_all(model, with_shuffled_answers(corpus) if shuffle_answers else corpus, pool, hardware, images.photos)
 
 
-def guess_all(model: Guesser, corpus: Corpus, pool: Pool, hardware: Hardware | None = None) -> Games:
-    order, targets, parts = corpus.by_image, pool.rows_of(corpus), []
-    with model.evaluating(hardware) as hardware:
-        tokenized = model.tokenize(corpus, order, hardware)
-        for dialogs in in_runs(order, corpus.answered[order] + 1, GUESSES_AT_ONCE):
-            parts.append(ranks_in_pool(model.guesses(tokenized, dialogs), targets[corpus.stages_of(dialogs)[0]], pool))
+def guess_all(
+    model: Guesser, corpus: Corpus, pool: Pool, hardware: Hardware | None = None, photos: Photos | None = None
+) -> Games:
+    """Return `Guesser.target_ranks` as games, in which a dialog that has ended keeps its last rank."""
+    order = corpus.by_image
     first = pointers(corpus.answered[order] + 1)[np.argsort(order)]
     known = np.minimum(np.arange(corpus.answered.max() + 1), corpus.answered[:, None])
-    return Games(corpus, pool, np.concatenate(parts)[first[:, None] + known])
+    return Games(corpus, pool, model.target_ranks(corpus, pool, hardware, photos)[first[:, None] + known])
 
 
 def with_shuffled_answers(corpus: Corpus, seed: int = 0) -> Corpus:

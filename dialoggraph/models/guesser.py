@@ -12,19 +12,23 @@ from torch import Tensor
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.images.features import Features
+from dialoggraph.data.images.photos import Photos
 from dialoggraph.data.images.pool import Pool, PoolSource
 from dialoggraph.data.io.records import corpus_of_openings
+from dialoggraph.data.ragged import in_runs
 from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.base import BaseModel
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.models.structure import Structure
-from dialoggraph.nn.retrieval import cosines_to_pool, distances, in_order, ranks_among
+from dialoggraph.nn.retrieval import cosines_to_pool, distances, in_order, ranks_among, ranks_in_pool
 from dialoggraph.vision.source import ImageSource
 
 if TYPE_CHECKING:
     import pandas as pd
+
+GUESSES_AT_ONCE = 16384
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class Guess:
     """A pool ranked after the caption and after each of T rounds.
 
     Attributes:
-        cosines: ``[T + 1, N]``, between each guess and the pool's images.
+        cosines: ``[T + 1, N]``, between each guess and the pool's images. A finder adds its other evidence.
         structure: for the graph guesser, the weights between all nodes after the last round.
     """
 
@@ -43,6 +47,7 @@ class Guess:
 
     @property
     def best(self) -> int | str:
+        """The id of the nearest image after the last round."""
         return self.top(1)[0]
 
     def top(self, count: int, round_id: int = -1) -> list[int | str]:
@@ -66,8 +71,13 @@ class Guess:
 
 
 class Guesser(BaseModel, ABC):
-    """The base of models that rank images from a dialog. The arguments are those of `BaseModel`."""
+    """The base of models that rank images from a dialog. The arguments are those of `BaseModel`.
 
+    Attributes:
+        searches: Whether the model can lead a `PhotoSearch`, in which it chooses its own questions.
+    """
+
+    searches = False
     tasks: ClassVar[tuple[str, ...]] = ("guess",)
     image_input: ImageInput
 
@@ -78,6 +88,7 @@ class Guesser(BaseModel, ABC):
 
     @property
     def reads(self) -> set[str]:
+        """A guesser reads the dialog, and never sees its image."""
         return {"history"}
 
     @abstractmethod
@@ -110,10 +121,34 @@ class Guesser(BaseModel, ABC):
             raise InputError(f"expected a Dialog, not {type(dialog).__name__}")
         images = pool if isinstance(pool, Pool) else Pool(pool)
         self.checked_features(images.features, "the pool")
+        return self._guess(dialog, images, hardware)
+
+    def target_ranks(
+        self, corpus: Corpus, pool: Pool, hardware: Hardware | None = None, photos: Photos | None = None
+    ) -> np.ndarray:
+        """Return the rank of each dialog's image at each stage, for the dialogs in the order ``corpus.by_image``.
+
+        Args:
+            corpus: The dialogs.
+            pool: The images to rank.
+            hardware: As for `guess`.
+            photos: The pool's photos, for a model that takes a second look at them.
+        """
+        order = corpus.by_image
+        targets = pool.rows_of(corpus)
+        parts = []
+        with self.evaluating(hardware) as hardware:
+            tokenized = self.tokenize(corpus, order, hardware)
+            for dialogs in in_runs(order, corpus.answered[order] + 1, GUESSES_AT_ONCE):
+                guesses = self.guesses(tokenized, dialogs)
+                parts.append(ranks_in_pool(guesses, targets[corpus.stages_of(dialogs)[0]], pool))
+        return np.concatenate(parts)
+
+    def _guess(self, dialog: Dialog, pool: Pool, hardware: Hardware | None) -> Guess:
         only = np.zeros(1, int)
         with self.evaluating(hardware):
             tokenized = self.tokenize(corpus_of_openings([dialog]), only, hardware)
-            result = Guess(dialog, images, cosines_to_pool(self.guesses(tokenized, only), images).cpu())
+            result = Guess(dialog, pool, cosines_to_pool(self.guesses(tokenized, only), pool).cpu())
             return replace(result, structure=self._structure(tokenized, result))
 
     def _structure(self, tokenized: Any, guess: Guess) -> Structure | None:

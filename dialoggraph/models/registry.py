@@ -16,7 +16,14 @@ Kind = Literal["family", "link", "reasoner"]
 Registered = TypeVar("Registered", bound=type)
 
 DEFAULT_PRESET = "plus"
-_BUILT_IN = ("graph.graph_ranker", "graph.graph_guesser", "bots.answerer", "bots.questioner", "vqa.vqa_ranker")
+_BUILT_IN = (
+    "graph.graph_ranker",
+    "graph.graph_guesser",
+    "bots.answerer",
+    "bots.questioner",
+    "vqa.vqa_ranker",
+    "finder.finder",
+)
 _TABLE: dict[Kind, dict[str, Any]] = {"family": {}, "link": {}, "reasoner": {}}
 
 

@@ -6,13 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 import torch
 from msgspec import Meta
-from msgspec.structs import asdict
 from torch import Tensor, nn
 
 from dialoggraph.data.collate import Collator, RoundBatch
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.ragged import in_runs
-from dialoggraph.data.rounds import guess_graphs
+from dialoggraph.data.rounds import Edges, guess_graphs
 from dialoggraph.data.text.passages import Passages
 from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
@@ -34,6 +33,7 @@ from dialoggraph.vision.names import same_backbone
 from dialoggraph.vision.source import ImageSource
 
 NODES_AT_ONCE = 8192
+IMAGE_NODE = Node("I", "(the image)")
 MATCHING = "set `pretrained` to the model that made the features, or use the preset plus"
 
 
@@ -51,6 +51,8 @@ _SMALL_ALIGNED = SMALL | {"word_size": 32, "hidden_size": 64, "learning_rate": 2
 
 
 class GraphGuesserSettings(NetworkSettings, frozen=True):
+    """The settings of a text-only `Network` that infers at least once."""
+
     task: Literal["guess"] = "guess"
     em_steps: Annotated[int, Meta(ge=1, le=100)] = 3
 
@@ -60,10 +62,17 @@ class GraphGuesser(Guesser):
     """A text-only `Network` infers the image node from the caption and QA nodes, and a head maps it to a guess.
 
     The head is linear, or an `AlignedSum` if the pretrained encoder is one that matches images.
+
+    Args:
+        settings: The architecture.
+        tokenizer: The vocabulary.
+        image_input: The kind of features that are guessed.
+        sentence_encoder: The pretrained encoder, if it is loaded already.
     """
 
     Settings: ClassVar[Any] = GraphGuesserSettings
     Recipe: ClassVar[Any] = ContrastiveRecipe
+    corrects_sum = True
     presets: ClassVar[dict[str, Preset]] = {
         "plus": Preset(_PLUS, _SMALL),
         "pretrained": Preset(
@@ -83,12 +92,13 @@ class GraphGuesser(Guesser):
         encoder = sentence_encoder or pretrained_for(settings)
         width = self.image_input.width
         self.network = Network()
-        self.network.add_modules(ModelSettings(**asdict(settings)), len(tokenizer), None, encoder)
+        shared = {name: getattr(settings, name) for name in NetworkSettings.__struct_fields__}
+        self.network.add_modules(ModelSettings(**shared), len(tokenizer), None, encoder)
         self.aligned = None
         if encoder is not None and encoder.matches_images:
             if encoder.size != width:
                 raise InputError(f"the features are {width} wide, and {settings.pretrained} {encoder.size}: {MATCHING}")
-            self.aligned = AlignedSum(width, settings.hidden_size, settings.dropout)
+            self.aligned = AlignedSum(width, settings.hidden_size, settings.dropout, self.corrects_sum)
         else:
             self.head, self.scale = nn.Linear(settings.hidden_size, width), ImageScale(width)
 
@@ -102,6 +112,7 @@ class GraphGuesser(Guesser):
         return model
 
     def objective(self, data: TrainingData, recipe: ContrastiveRecipe) -> Objective:
+        """Return the contrastive objective."""
         return ContrastiveObjective(self, data, recipe)
 
     def forward(self, batch: RoundBatch) -> tuple[Tensor, Tensor]:
@@ -114,6 +125,7 @@ class GraphGuesser(Guesser):
         return self.aligned(graph, inferred, batch.texts.sentence_vectors[graph.text_row]).float(), inferred.alpha
 
     def tokenize(self, corpus: Corpus, dialogs: np.ndarray, hardware: Hardware | None = None) -> Collator:
+        """Return a collator that holds a pretrained encoder's vectors for these dialogs."""
         encoder = self.pretrained_encoder
         collator = Collator(corpus, self.tokenizer, spelled=encoder is not None)
         if encoder is not None:
@@ -123,22 +135,32 @@ class GraphGuesser(Guesser):
         return collator
 
     def fit_scales(self, images: Tensor, collator: Collator) -> None:
+        """Take the means and the spread of the training ``images`` ``[N, C]``, and of the texts."""
         if self.aligned is None:
             self.scale.fit(images)
-            return
-        corpus, known = collator.corpus, collator.sentence_vectors
-        assert known is not None
-        rows = known.row[Passages(corpus).observed(corpus.by_image)]
-        self.aligned.fit(images, *(torch.from_numpy(known.vectors[part]) for part in np.split(rows, [len(corpus)])))
+        else:
+            self.aligned.fit(images, *self._text_vectors(collator))
 
     def guesses(self, collator: Collator, dialogs: np.ndarray) -> Tensor:
+        """Return ``[stages, C]``: for each dialog the guess from its caption, and after each answered round."""
         dialog, pairs = collator.corpus.stages_of(dialogs)
         runs = in_runs(np.arange(len(dialog)), pairs + 2, NODES_AT_ONCE)
         batches = (collator(guess_graphs(collator.corpus, dialog[run], pairs[run])) for run in runs)
         return torch.cat([self(batch.to(self.device))[0] for batch in batches])
 
-    def _structure(self, collator: Collator, guess: Guess) -> Structure:
+    def _text_vectors(self, collator: Collator) -> list[Tensor]:
+        """The pretrained encoder's vectors of all captions, and those of all QA pairs."""
         corpus = collator.corpus
-        batch = collator(guess_graphs(corpus, np.zeros(1, int), corpus.answered, edges="all"))
-        weights = self(batch.to(self.device))[1].T.cpu().numpy()
-        return Structure.around(Node("I", "(the image)"), guess.dialog, weights, f"image {guess.best}")
+        known = collator.sentence_vectors
+        assert known is not None
+        rows = known.row[Passages(corpus).observed(corpus.by_image)]
+        return [torch.from_numpy(known.vectors[part]) for part in np.split(rows, [len(corpus)])]
+
+    def _edge_weights(self, collator: Collator, edges: Edges) -> np.ndarray:
+        """``[E, EM steps]`` in the first dialog's last graph."""
+        corpus = collator.corpus
+        batch = collator(guess_graphs(corpus, np.zeros(1, int), corpus.answered, edges))
+        return self(batch.to(self.device))[1].T.cpu().numpy()
+
+    def _structure(self, collator: Collator, guess: Guess) -> Structure:
+        return Structure.around(IMAGE_NODE, guess.dialog, self._edge_weights(collator, "all"), f"image {guess.best}")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,12 +18,14 @@ from dialoggraph.nn.kernels.int8_linear import has_int8
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 
 TEXTS_AT_ONCE = 256
-# Fewer texts are a live dialog. What people type is not written to disk.
+# Fewer texts are a live dialog. What people type is kept in memory, and not written to disk.
 CACHED_FROM_TEXTS = 64
+REMEMBERED_TEXTS = 4096
 # Raise this when the same encoder starts to give other vectors.
 VERSION = 1
 
 log = logging.getLogger(__name__)
+_remembered: dict[tuple[Path, str], np.ndarray] = {}
 
 
 def sentence_vectors(
@@ -55,13 +58,15 @@ def encode_texts(encoder: SentenceEncoder, texts: Sequence[str], hardware: Hardw
     hardware = hardware or Hardware(next(encoder.parameters()).device, bf16=False)
     encoder.to(hardware.device).eval()
     with torch.no_grad(), hardware.autocast():
-        if len(texts) < CACHED_FROM_TEXTS:
-            return encoder(texts).half().cpu().numpy()
         precision = "int8" if encoder.int8 and has_int8(hardware.device) else hardware.precision
         cache = VectorCache(f"sentences {VERSION} {encoder.digest} {hardware.device.type} {precision}", encoder.size)
         keys = [sha256(text.encode()).digest() for text in texts]
         vectors, found = cache.read(keys)
         missing = np.flatnonzero(~found)
+        if len(texts) < CACHED_FROM_TEXTS:
+            for row in missing:
+                vectors[row] = _remember(encoder, cache.path, texts[row])
+            return vectors
         if len(missing):
             log.info("Encoding %d texts once with the frozen encoder", len(missing))
         for start in tqdm(range(0, len(missing), TEXTS_AT_ONCE), "encoding", leave=False, disable=None, delay=1):
@@ -69,3 +74,12 @@ def encode_texts(encoder: SentenceEncoder, texts: Sequence[str], hardware: Hardw
             vectors[rows] = encoder([texts[row] for row in rows]).cpu().numpy()
             cache.write([keys[row] for row in rows], vectors[rows])
     return vectors
+
+
+def _remember(encoder: SentenceEncoder, maker: Path, text: str) -> np.ndarray:
+    vector = _remembered.get((maker, text))
+    if vector is None:
+        if len(_remembered) >= REMEMBERED_TEXTS:
+            _remembered.clear()
+        vector = _remembered[maker, text] = encoder([text])[0].half().cpu().numpy()
+    return vector

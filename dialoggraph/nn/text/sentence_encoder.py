@@ -138,6 +138,7 @@ def _leave_out_backbone(encoder: SentenceEncoder, state: dict[str, Tensor], pref
 
 
 def _fill_in_backbone(encoder: SentenceEncoder, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    vars(encoder).pop("digest", None)
     if encoder.backbone is None:
         return
     own = encoder.transformer.state_dict(prefix=f"{prefix}transformer.", keep_vars=True)
