@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from dialoggraph.workflows.contract import check_model as check_model
     from dialoggraph.workflows.demo import demo as demo
     from dialoggraph.workflows.explain import explain as explain
+    from dialoggraph.workflows.find import find as find
     from dialoggraph.workflows.fit import fit as fit
     from dialoggraph.workflows.inspect import inspect as inspect
     from dialoggraph.workflows.play import play as play
@@ -94,6 +95,7 @@ _HOMES = {
     "explain": "workflows.explain",
     "extract": "vision",
     "fit": "workflows.fit",
+    "find": "workflows.find",
     "inspect": "workflows.inspect",
     "load": "models.loading",
     "open_features": "data.images.feature_files",

@@ -1,4 +1,4 @@
-"""Let two bots play GuessWhich about the dialogs' images, and print where the target ranks after each round."""
+"""Let two models play GuessWhich about the dialogs' images, and print where the target ranks after each round."""
 
 import argparse
 
@@ -8,10 +8,16 @@ from dialoggraph.cli.printing import add_intervals, print_games
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("questioner", metavar="QUESTIONER", help="a model of the preset recap or qbot")
-    parser.add_argument("answerer", metavar="ANSWERER", help="a model of the preset abot")
+    """Add the command's arguments to its parser."""
+    parser.add_argument(
+        "questioner", metavar="QUESTIONER", help="builtin:guess, or a model of the preset recap or qbot"
+    )
+    parser.add_argument(
+        "answerer", metavar="ANSWERER", help="a model of the preset abot; for builtin:guess any, such as builtin:answer"
+    )
     options.add_dialogs(parser)
-    options.add_features(parser, required=True)
+    options.add_features(parser)
+    options.add_images(parser, help="the photos, for a player that reads them")
     parser.add_argument("--captions", metavar="F", help="other captions for the images")
     strategies = ("greedy", "beam", "sample")
     parser.add_argument("--strategy", choices=(*strategies, "aqm"), default="greedy", help="how questions are chosen")
@@ -30,14 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    options.check_analysis(args.out, args.overwrite, args.dialogs, args.captions, args.feature_ids)
+    """Play the games, and print their metrics."""
+    options.check_analysis(
+        args.out, args.overwrite, args.dialogs, args.captions, args.features, args.feature_ids, args.images
+    )
     people = options.dialogs(args.dialogs, args.slice)
     chosen = ("strategy", "answer_strategy", "approx_answerer", "captions", "block_repeats", "beam_width", "rounds")
     games = dg.play(
         args.questioner,
         args.answerer,
         people,
-        dg.open_features(args.features, args.feature_ids),
+        options.features(args.features, args.feature_ids),
+        images=args.images,
         **{name: getattr(args, name) for name in (*chosen, "whole_pool", "seed", "device", "precision")},
     )
     if args.out:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dialoggraph.viz.heat_maps import plot_heat_maps as plot_heat_maps
     from dialoggraph.viz.learning_curve import plot_learning_curve as plot_learning_curve
     from dialoggraph.viz.one_game import plot_game as plot_game
+    from dialoggraph.viz.sheet import plot_sheet as plot_sheet
     from dialoggraph.viz.structure_plot import plot_structure as plot_structure
 
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "plot_learning_curve": "learning_curve",
     "plot_rank_histogram": "game_plots",
     "plot_rounds": "game_plots",
+    "plot_sheet": "sheet",
     "plot_structure": "structure_plot",
     "save_figure": "figure",
 }

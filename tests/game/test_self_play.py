@@ -141,7 +141,7 @@ def test_a_question_that_halves_the_images_is_worth_one_bit():
         ({"approx_answerer": untrained("abot")}, "only the strategy aqm"),
         ({"strategy": "best"}, "no strategy 'best'"),
         ({"rounds": 0}, "1 to 200 rounds"),
-        ({"features": {100: [1.0]}}, "no features for 3"),
+        ({"features": {100: [1.0] * 6}}, "no features for 3"),
         ({"features": dict.fromkeys(IMAGES, (1.0,))}, "1 wide"),
         ({"captions": {100: "a"}}, "no caption for 3"),
     ],
