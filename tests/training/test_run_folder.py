@@ -58,6 +58,14 @@ def test_a_file_that_is_not_a_runs_survives_overwrite(train, tmp_path, name):
     assert list(contents(tmp_path / "run").values()) == [b'{"mine": 1}']
 
 
+def test_a_replacement_brings_all_the_files_that_its_model_writes(train, tmp_path, monkeypatch):
+    train(max_steps=1)
+    write = dg.Model.write
+    monkeypatch.setattr(dg.Model, "write", lambda model, path: (write(model, path), (path / "own.json").touch()))
+    train(max_steps=1, overwrite=True)
+    assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("own.json")] == ["run/own.json"]
+
+
 def test_a_run_that_is_named_like_a_part_of_one_survives_overwrite(train, tmp_path):
     train(out=tmp_path / "run/best", max_steps=1)
     with pytest.raises(dg.InputError, match="its best would be lost"):

@@ -61,7 +61,7 @@ class RunFolder:
                 yield
             except TrainingError:
                 if is_main and self.path != self.out:  # it would diverge again, and the old run is whole
-                    _delete(_files_of(self.path), self.out)
+                    self._drop_replacement()
                 raise
             if is_main and self.path != self.out:
                 self._replace_old_run()
@@ -72,7 +72,7 @@ class RunFolder:
         if not self._processes.is_main:
             return
         if self.saved is None:
-            _delete(_files_of(self.out / REPLACEMENT), self.out)
+            self._drop_replacement()
         if self.path != self.out:
             log.info("The run in %s stays until this one has finished in %s", self.out, self.path)
         self.path.mkdir(exist_ok=True)
@@ -100,7 +100,7 @@ class RunFolder:
             if (path / CHECKPOINT).exists():
                 self.path, self.saved = path, read_progress(path / CHECKPOINT)
                 return
-        if strangers := [*_strangers(self.out), *_strangers(replacement)]:
+        if strangers := _strangers(self.out):
             names = ", ".join(str(file.relative_to(self.out)) for file in strangers)
             raise InputError.at(self.out, None, f"its {names} would be lost, and are not this run's: use another `out`")
         if found := [str(file.relative_to(self.out)) for file in _files_of(self.out)]:
@@ -113,12 +113,18 @@ class RunFolder:
 
     def _replace_old_run(self) -> None:
         """By copies, so that a run which dies in the middle is still whole in `path` and resumes to here."""
-        new = {self.out / file.relative_to(self.path): file for file in _files_of(self.path)}
+        new = {self.out / file.relative_to(self.path): file for file in self.path.rglob("*") if file.is_file()}
         for target, file in new.items():
             with replacing(target) as scratch:
                 shutil.copy2(file, scratch)
         _delete([file for file in _files_of(self.out) if file not in new], self.out)
-        _delete([self.path / CHECKPOINT, *new.values()], self.out)
+        self._drop_replacement()
+
+    def _drop_replacement(self) -> None:
+        replacement = self.out / REPLACEMENT
+        if replacement.is_dir():
+            (replacement / CHECKPOINT).unlink(missing_ok=True)  # first, so that no remainder is ever resumed
+            shutil.rmtree(replacement)
 
 
 def _files_of(path: Path) -> list[Path]:
