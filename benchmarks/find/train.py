@@ -23,11 +23,12 @@ from dialoggraph.models.finder.finder import Finder
 from dialoggraph.models.folder import WEIGHTS
 from dialoggraph.models.vlm.blip import BLIP_VQA
 
-# The fold is as large as the validation pool. The second look is fitted on its first games.
-FOLD = 731
-LOOK_GAMES = 400
+# The games that the first model never sees. Their pool is as large as the validation pool.
+FOLD = 400
+POOL = 731
+LOOK_GAMES = 250
 # Encoding the rounds is nearly all of the work, so the graph reads only the caption of the dialogs after these.
-WITH_ROUNDS = 1200
+WITH_ROUNDS = 800
 
 
 def trained(data: Path, part: slice, with_rounds: int = WITH_ROUNDS, **settings: Any) -> Finder:
@@ -53,8 +54,8 @@ def trained(data: Path, part: slice, with_rounds: int = WITH_ROUNDS, **settings:
 
 def fold(data: Path) -> tuple[dg.Corpus, dg.Pool]:
     """The games that settings are chosen on, and their pool."""
-    games = dg.read_dialogs(data / "photos/train.json.gz")[:FOLD]
-    return games, dg.Pool.of_dialogs(games, data / "photos/siglip_train.h5")
+    corpus = dg.read_dialogs(data / "photos/train.json.gz")
+    return corpus[:FOLD], dg.Pool.of_dialogs(corpus[:POOL], data / "photos/siglip_train.h5")
 
 
 def save_in_fp16(model: Finder, out: Path) -> None:

@@ -15,7 +15,7 @@ from dialoggraph.models.finder.finder import Finder
 from dialoggraph.models.finder.reading import Reading
 from dialoggraph.models.finder.second_look import KINDS, MOST_PHOTOS, in_doubt
 
-# The share of searches that are told "nothing fits well" although their photo is there.
+# The share of captions for which "nothing fits well" would be said of their own photo.
 FALSE_ALARMS = 0.02
 
 
@@ -55,13 +55,12 @@ def first_look_settings(model: Finder, games: dg.Corpus, pool: dg.Pool) -> dict[
     )
     terms = torch.stack([100 * cosines, 100 * (less_hubness - cosines), with_answers - cosines], dim=2)
     sharpness, hubness, answers = likeliest_weights(terms, torch.zeros_like(cosines), torch.tensor(pool.rows_of(games)))
-    openings = [Reading.of(dg.Dialog(dialog.caption), model.probes()) for dialog in games]
-    nearest = (torch.cat(model.graph_guesses(openings)) @ pool.vectors.T).amax(dim=1)
+    own = model.plain_cosines([dialog.caption for dialog in games], pool.vectors[pool.rows_of(games)]).diagonal()
     return {
         "sharpness": round(100 * max(sharpness, 0.01), 1),
         "hubness_weight": round(max(hubness / sharpness, 0), 2),
         "answer_weight": round(max(answers, 0), 2),
-        "least_cosine": round(float(np.quantile(nearest, FALSE_ALARMS)), 3),
+        "least_cosine": round(float(np.quantile(own, FALSE_ALARMS)), 3),
     }
 
 
