@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from dialoggraph.data.dialog import MAX_ROUNDS, Dialog
+from dialoggraph.data.text.normalise import normalise
+from dialoggraph.data.text.passages import CAPTION_WORDS
 from dialoggraph.errors import InputError
 from dialoggraph.game.information_gain import first_best, mutual_information
 from dialoggraph.game.turn_reading import Line, is_denial, read_remark, read_turn
@@ -114,10 +116,12 @@ class PhotoSearch:
 
     @property
     def dialog(self) -> Dialog:
-        """What was said, as the model reads it. Each denial is a round of its own, and "I don't know" is left out."""
-        caption = "".join(text for question, text in self._opening if not question)
-        denials = [line for line in self._opening if line[0]]
-        return Dialog(caption, denials + [line for turn in self.turns for line in turn.lines])
+        """What was said, as the model reads it.
+
+        Remarks join the description while it has room. Each denial is a round, and "I don't know" is left out.
+        """
+        caption, rounds = self._sorted_lines()
+        return Dialog(", ".join(text for _, text in caption), [line for _, line in rounds])
 
     @property
     def scores(self) -> Tensor:
@@ -138,10 +142,11 @@ class PhotoSearch:
     @property
     def nothing_fits(self) -> bool:
         """Whether even the nearest photo is far from what was described."""
-        indexed, reading, _ = self._score()
-        if not reading.in_graph or not indexed.names:
+        caption = self.dialog.caption
+        vectors = self.index.indexed.vectors
+        if not caption or not len(vectors):
             return False
-        cosines = indexed.vectors.to(self.model.device) @ self._guesses(reading)[-1]
+        cosines = self.model.plain_cosines([caption], vectors)
         return bool(cosines.max() < self.model.settings.least_cosine)
 
     @property
@@ -152,11 +157,31 @@ class PhotoSearch:
 
     @property
     def weights(self) -> list[float]:
-        """The weight of the description, and then of each of the `turns`."""
+        """The weight of the description, and then of each of the `turns`. Joined remarks share by their lengths."""
         _, reading, scores = self._score()
-        by_line = torch.from_numpy(self.model.structure_of(reading, scores, None).matrix()[-1, :-1])
-        sizes = [len(turn.lines) for turn in self.turns]
-        return [part.sum().item() for part in by_line.split([len(by_line) - sum(sizes), *sizes])]
+        by_line = self.model.structure_of(reading, scores, None).matrix()[-1].tolist()
+        caption, rounds = self._sorted_lines()
+        weights = [0.0] * (len(self.turns) + 1)
+        for turn, text in caption:
+            weights[turn] += by_line[0] * len(text) / sum(len(other) for _, other in caption)
+        for line, (turn, _) in enumerate(rounds, 1):
+            weights[turn] += by_line[line]
+        return weights
+
+    def _sorted_lines(self) -> tuple[list[tuple[int, str]], list[tuple[int, Line]]]:
+        """The parts of the caption, and the rounds, each with its turn. The description is turn 0."""
+        caption = []
+        rounds = []
+        words = 0
+        for turn, lines in enumerate([self._opening, *(turn.lines for turn in self.turns)]):
+            for question, answer in lines:
+                length = len(normalise(answer)) + 1
+                if question or (caption and words + length > CAPTION_WORDS):
+                    rounds.append((turn, (question, answer)))
+                else:
+                    caption.append((turn, answer))
+                    words += length
+        return caption, rounds
 
     @cached_property
     def _choices(self) -> dict[int, str]:

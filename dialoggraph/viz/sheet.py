@@ -59,7 +59,9 @@ def plot_sheet(search: PhotoSearch, top: int = 6) -> Figure:
     for place, path in enumerate(paths):
         row, column = divmod(place, columns)
         tile = Box(left + column * (_TILE + _GAP), row * (_TILE + _NAME), _TILE, _TILE)
-        _draw_photo(axes, tile, path, f"{place + 1}. {path.relative_to(search.index.folder)}")
+        _draw_photo(axes, tile, path, str(path.relative_to(search.index.folder)))
+        badge = {"facecolor": "white", "linewidth": 0, "pad": 2}
+        axes.text(tile.left + 0.06, tile.top + 0.06, str(place + 1), weight="bold", va="top", bbox=badge)
     axes.set(xlim=(0, box.width), ylim=(box.height, 0))
     return figure
 

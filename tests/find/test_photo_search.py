@@ -74,6 +74,26 @@ def test_no_people_lowers_the_photos_with_people(finder, said):
     assert np.corrcoef(change, POOL.vectors[:, 3])[0, 1] < -0.7
 
 
+def test_a_later_answer_replaces_an_earlier_one_and_remarks_join_the_description(finder):
+    search = PhotoSearch(finder, INDEX, "a bus")
+    search.add("is there a person", "yes")
+    search.tell("a red dog, no people")
+    torch.testing.assert_close(search.scores, PhotoSearch(finder, INDEX, "a bus, a red dog without people").scores)
+    search.tell("cat " * 40)
+    assert search.dialog.caption == "a bus, a red dog"
+    assert search.weights[-1] > 0
+
+
+def test_nothing_fits_unless_a_photo_is_near_the_description(finder):
+    guess = torch.nn.functional.normalize(finder.encoder(["a bus"]))
+    far = GivenIndex(Indexed(["far"], -guess))
+    assert PhotoSearch(finder, far, "a bus").nothing_fits
+    assert not PhotoSearch(finder, far).nothing_fits
+    assert not PhotoSearch(
+        finder, GivenIndex(Indexed(["far", "near"], torch.cat([-guess, guess]))), "a bus"
+    ).nothing_fits
+
+
 def test_a_denial_of_any_other_thing_lowers_what_its_yes_would_raise(finder):
     search = PhotoSearch(finder, INDEX, questions=["any okapi"])
     search.add("any okapi", "yes")

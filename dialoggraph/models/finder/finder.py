@@ -20,6 +20,7 @@ from dialoggraph.data.images.photos import Photos
 from dialoggraph.data.images.pool import Pool
 from dialoggraph.data.io.records import corpus_of_openings
 from dialoggraph.data.text.normalise import normalise
+from dialoggraph.data.text.passages import CAPTION_WORDS
 from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
@@ -53,18 +54,18 @@ class FinderSettings(GraphGuesserSettings, frozen=True):
         sharpness: The factor from cosines to log-probabilities.
         hubness_weight: The share of an image's `Hubness` that is taken off its cosine.
         answer_weight: The factor on the log-probability of each answer that a probe models.
-        least_cosine: If no photo's cosine to the guess reaches this, nothing fits well.
+        least_cosine: If no photo's plain cosine to the description reaches this, nothing fits well.
         second_look: The VQA model for a second look, if there is one.
         look_weights: The factors on `SecondLook.agreement`.
     """
 
     questions: Annotated[tuple[str, ...], Meta(min_length=1)] = QUESTIONS
-    sharpness: Annotated[float, Meta(gt=0)] = 90.0
-    hubness_weight: Weight = 0.5
+    sharpness: Annotated[float, Meta(gt=0)] = 80.0
+    hubness_weight: Weight = 0.3
     answer_weight: Weight = 0.7
     least_cosine: float = 0.05
     second_look: hub.Backbone | None = None
-    look_weights: tuple[float, float, float, float] = (0.5, 0.5, 0.5, 0.5)
+    look_weights: tuple[float, float, float, float] = (1.4, 1.0, 0.5, 0.8)
 
 
 @register("finder")
@@ -172,9 +173,16 @@ class Finder(GraphGuesser):
         if reading.answers:
             rows, said_yes = zip(*reading.answers.values(), strict=True)
             log_p = probes.log_likelihoods(rows, images)[range(len(rows)), list(map(int, said_yes))]
-            for line, evidence in zip(reading.answers, settings.answer_weight * log_p, strict=True):
-                scores[line:] += evidence
+            # A later answer to the same question replaces the earlier one.
+            counted: dict[int, Tensor] = {}
+            for line, row, evidence in zip(reading.answers, rows, settings.answer_weight * log_p, strict=True):
+                scores[line:] += evidence - counted.get(row, 0)
+                counted[row] = evidence
         return scores
+
+    def plain_cosines(self, descriptions: Sequence[str], images: Tensor) -> Tensor:
+        """Return the text encoder's own ``[D, N]`` cosines, which tell whether a photo fits at all."""
+        return F.linear(F.normalize(self._encoded(descriptions)), images.to(self.device))
 
     def structure_of(self, reading: Reading, scores: Tensor, best: str | None) -> Structure:
         """Return each line's weight, from the dialog's `scores`. ``best`` names the photo that won.
@@ -225,5 +233,5 @@ class Finder(GraphGuesser):
         return Guess(dialog, pool, cosines, self.structure_of(reading, scores, f"image {best}"))
 
     def _encoded(self, texts: Sequence[str]) -> Tensor:
-        spelled = [" ".join(normalise(text, self.tokenizer.rules)) for text in texts]
+        spelled = [" ".join(normalise(text, self.tokenizer.rules)[:CAPTION_WORDS]) for text in texts]
         return torch.from_numpy(encode_texts(self.encoder, spelled)).float().to(self.device)

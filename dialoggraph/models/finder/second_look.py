@@ -21,7 +21,7 @@ KINDS = ("caption", "yes", "no", "other")
 NOISE = 0.03
 # The photos in doubt are the best few, as far as their log-probability is within the margin of the best one's.
 MOST_PHOTOS = 5
-MARGIN = 4.0
+MARGIN = 3.5
 _EMPTY_WORDS = frozenset("a an the it is are i and of in on to he she they looks like there".split())
 
 log = logging.getLogger(__name__)
