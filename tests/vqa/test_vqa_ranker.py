@@ -70,7 +70,7 @@ def test_missing_photos_are_refused_unless_asked_for(album, tiny_vqa, seeing, tm
     with pytest.raises(InputError, match=r"4 dialogs have no photo.*missing_photos"):
         dg.train(album / "dialogs.json", tmp_path / "a", images=some, **tiny_vqa)
     model = dg.train(album / "dialogs.json", tmp_path / "b", images=some, missing_photos=True, **tiny_vqa)
-    assert model.head.out.weight.any()
+    assert model.head.gate.weight.any()
     with pytest.raises(InputError, match="101"):
         dg.evaluate(seeing, album / "dialogs.json", images=some)
     with pytest.raises(InputError, match="`images`"):

@@ -8,13 +8,16 @@ from torch.nn import functional
 
 from dialoggraph.data.text.tokenizer import PAD
 from dialoggraph.nn import CuedLink, EMConv
-from dialoggraph.nn.kernels.chosen_dots import chosen_dots
+from dialoggraph.nn.reasoners import EncodedCandidates
 
 ANSWER_NODES = 8
 # A word's log-probability is read through soft steps at these levels.
 _LEVELS = (-0.7, -2.0, -4.0, -6.5, -9.0)
+_STEPS = len(_LEVELS) + 1
+# The answers are averaged once by their probabilities, and once more evenly.
+_SHARPNESS = (1.0, 0.3)
 _WORD_CUES = 8
-_HIDDEN = 32
+_SIZE = 32
 
 
 class RoundEvidence(NamedTuple):
@@ -42,76 +45,89 @@ class RoundEvidence(NamedTuple):
 class EvidenceHead(nn.Module):
     """A second round of EM, in which the query hears the photo, and the candidates' scores that follow from it.
 
-    The VQA model's likeliest answers and its own state are observed nodes, with an edge into the query. The updated
-    query scores each candidate, and decides how much it counts that the candidate says likely words.
+    The VQA model's likeliest answers are observed nodes, each with an edge into the query. The updated query decides
+    how far the dialog's own scores are trusted, and how much it counts that a candidate says likely words. The head is
+    narrow because dialogs with a photo are few: a wider one learned them by heart.
 
     Args:
         word_size: The width of the word embeddings.
         channels: The width H of the query's and the candidates' states.
         vqa_size: The width D of the VQA model's states.
-        dropout: The dropout on those states.
+        dropout: The dropout on the query's state.
     """
 
     def __init__(self, word_size: int, channels: int, vqa_size: int, dropout: float) -> None:
         super().__init__()
-        size = channels // 2
-        self.query = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, size))
-        self.answer = nn.Linear(word_size, size)
-        self.summary = nn.Sequential(nn.LayerNorm(vqa_size), nn.Dropout(dropout), nn.Linear(vqa_size, size))
-        self.conv = EMConv(size, em_steps=1, link=CuedLink(size, len(_LEVELS) + 1, _HIDDEN))
-        self.out = nn.Linear(size, channels, bias=False)
+        self.query = nn.Sequential(nn.Dropout(dropout), nn.Linear(channels, _SIZE))
+        norm = nn.LayerNorm(vqa_size, elementwise_affine=False)
+        self.summary = nn.Sequential(norm, nn.Dropout(0.5), nn.Linear(vqa_size, _SIZE))
+        self.answer = nn.Linear(word_size, _SIZE)
+        self.conv = EMConv(_SIZE, em_steps=1, link=CuedLink(_SIZE, _STEPS, _SIZE // 2))
+        self.mean_answer = nn.Linear(word_size, _SIZE)
         self.word_weights = nn.Linear(word_size, _WORD_CUES)
-        self.word_levels = nn.Linear(len(_LEVELS) + 1, _WORD_CUES)
-        self.cues = nn.Linear(_WORD_CUES + 3 * (len(_LEVELS) + 1), _HIDDEN)
-        self.kind = nn.Linear(channels, _HIDDEN)
-        self.gate = nn.Linear(size + 2 * (len(_LEVELS) + 1), 2 * _HIDDEN)
-        self.register_buffer("levels", torch.tensor(_LEVELS))
+        self.word_levels = nn.Linear(_STEPS, _WORD_CUES)
+        self.cues = nn.Linear(_WORD_CUES + 3 * _STEPS + 2 * len(_SHARPNESS), _SIZE)
+        self.kind = nn.Linear(channels, _SIZE)
+        self.gate = nn.Linear(_SIZE + 2 * _STEPS, 2 * _SIZE + 1)
         # A model that has not seen a photo yet scores as if it had no head.
-        for weight in (self.out.weight, self.gate.weight, self.gate.bias):
-            nn.init.zeros_(weight)
+        nn.init.zeros_(self.gate.weight)
+        nn.init.zeros_(self.gate.bias)
 
     def forward(
-        self, state: Tensor, evidence: RoundEvidence, embeddings: Tensor, vectors: Tensor, rows: Tensor
+        self, scores: Tensor, state: Tensor, evidence: RoundEvidence, embeddings: Tensor, candidates: EncodedCandidates
     ) -> Tensor:
-        """Return ``[S, K]`` scores.
+        """Return the ``[S, K]`` scores in the light of the evidence.
 
         Args:
+            scores: ``[S, K]`` scores from the dialog alone, with -inf for padding.
             state: ``[S, H]`` states of the queries, as inferred from the dialog.
             evidence: What the VQA model saw.
             embeddings: ``[V, word_size]`` word embeddings.
-            vectors: ``[T, H]`` encodings of the texts.
-            rows: ``[S, K]`` rows of the candidates in ``vectors``.
+            candidates: The candidates of these rounds.
         """
-        steps = self._steps(evidence.answer_log_probs)
-        query = self._listen(state, evidence, embeddings, steps)
-        shift, scale = self.gate(torch.cat([query, steps[:, :2].flatten(1)], dim=1)).unsqueeze(1).chunk(2, dim=2)
-        cues = self.cues(self._word_cues(evidence, embeddings, rows)) + functional.embedding(rows, self.kind(vectors))
-        return chosen_dots(self.out(query), vectors, rows) + (functional.gelu(cues + shift) * scale).mean(dim=2) * 4
+        is_padding = candidates.row < 0
+        rows = candidates.row.clamp_min(0)
+        answers = functional.embedding(evidence.answer_tokens, embeddings)
+        steps = _steps(evidence.answer_log_probs)
+        query = self._listen(self.query(state) + self.summary(evidence.state), answers, steps)
+        gates = self.gate(torch.cat([query, steps[:, :2].flatten(1)], dim=1))
+        shift, scale, trust = gates.split(_SIZE, dim=1)
 
-    def _steps(self, log_probs: Tensor) -> Tensor:
-        log_probs = log_probs.unsqueeze(-1)
-        return torch.cat([log_probs.exp(), (log_probs - self.levels).sigmoid()], dim=-1)
-
-    def _listen(self, state: Tensor, evidence: RoundEvidence, embeddings: Tensor, steps: Tensor) -> Tensor:
-        query = self.query(state) + self.summary(evidence.state)
-        answers = self.answer(functional.embedding(evidence.answer_tokens, embeddings)).flatten(0, 1)
-        queries = torch.arange(len(query), device=query.device)
-        target = queries.repeat_interleave(steps.size(1))
-        edge_index = torch.stack([len(query) + torch.arange(len(target), device=query.device), target])
-        x = torch.cat([query, answers])
-        observed = torch.arange(len(x), device=x.device) >= len(query)
-        x, _ = self.conv.infer(x, edge_index, observed, steps.flatten(0, 1), missing=queries)
-        return x[: len(query)]
-
-    def _word_cues(self, evidence: RoundEvidence, embeddings: Tensor, rows: Tensor) -> Tensor:
-        """``[S, K, cues]``: how likely all of a candidate's words are, its first, its best and its worst."""
         words = evidence.text_words[rows]
+        vectors = functional.embedding(evidence.tokens, embeddings)
+        cues = [self._likelihoods(evidence, vectors, words), _similarities(evidence, answers, vectors, words)]
+        hidden = self.cues(torch.cat(cues, dim=2)) + functional.embedding(rows, self.kind(candidates.vectors))
+        seen = 4 * (functional.gelu(hidden + shift.unsqueeze(1)) * scale.unsqueeze(1)).mean(dim=2)
+        return (scores.masked_fill(is_padding, 0) * (1 + trust.tanh() / 2) + seen).masked_fill(is_padding, -torch.inf)
+
+    def _listen(self, query: Tensor, answers: Tensor, steps: Tensor) -> Tensor:
+        x = torch.cat([query, self.answer(answers).flatten(0, 1)])
+        nodes = torch.arange(len(x), device=x.device)
+        queries, sources = nodes[: len(query)], nodes[len(query) :]
+        edge_index = torch.stack([sources, (sources - len(query)) // answers.size(1)])
+        x, _ = self.conv.infer(x, edge_index, nodes >= len(query), steps.flatten(0, 1), missing=queries)
+        return x[: len(query)] + self.mean_answer((answers * steps[..., :1]).sum(dim=1))
+
+    def _likelihoods(self, evidence: RoundEvidence, vectors: Tensor, words: Tensor) -> Tensor:
+        """``[S, K, cues]``: how likely all of a candidate's words are, its first, its best and its worst."""
         real = words != PAD
         log_probs = evidence.log_probs.gather(1, words.flatten(1)).view_as(words)
-        weights = self.word_weights(functional.embedding(evidence.tokens, embeddings))
-        each = functional.embedding(words[real], weights) * self.word_levels(self._steps(log_probs[real]))
-        owner = torch.arange(rows.numel(), device=rows.device).view(*rows.shape, 1).expand_as(words)[real]
-        total = each.new_zeros(rows.numel(), _WORD_CUES).index_add(0, owner, each).unflatten(0, rows.shape)
+        each = functional.embedding(words, self.word_weights(vectors)) * self.word_levels(_steps(log_probs))
         best = log_probs.masked_fill(~real, -torch.inf).amax(dim=2)
         worst = log_probs.masked_fill(~real, 0).amin(dim=2)
-        return torch.cat([total, self._steps(torch.stack([log_probs[..., 0], best, worst], dim=2)).flatten(2)], dim=2)
+        single = _steps(torch.stack([log_probs[..., 0], best, worst], dim=2)).flatten(2)
+        return torch.cat([(each * real.unsqueeze(3)).sum(dim=2), single], dim=2)
+
+
+def _similarities(evidence: RoundEvidence, answers: Tensor, vectors: Tensor, words: Tensor) -> Tensor:
+    """``[S, K, cues]``: how near a candidate's first word and its nearest come to the answers, as "grey" to "gray"."""
+    shares = torch.stack([(evidence.answer_log_probs * sharpness).softmax(dim=1) for sharpness in _SHARPNESS], dim=1)
+    table = shares @ functional.normalize(answers, dim=2) @ functional.normalize(vectors, dim=1).T
+    each = table.gather(2, words.flatten(1).unsqueeze(1).expand(-1, len(_SHARPNESS), -1)).unflatten(2, words.shape[1:])
+    nearest = each.masked_fill((words == PAD).unsqueeze(1), -1).amax(dim=3)
+    return 3 * torch.cat([each[..., 0], nearest], dim=1).transpose(1, 2)
+
+
+def _steps(log_probs: Tensor) -> Tensor:
+    """``[...]`` to ``[..., _STEPS]``: the probability, and a soft step at each level."""
+    return torch.stack([log_probs.exp(), *((log_probs - level).sigmoid() for level in _LEVELS)], dim=-1)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from msgspec import Meta
+from torch import nn
 
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.images.photos import Photos
@@ -58,6 +59,10 @@ class VqaObjective(GraphObjective):
         assert isinstance(collator, EvidenceCollator)
         # Without a viewer, the loader's processes get no copy of the VQA model.
         return replace(batches, collator=replace(collator, seen=collator.see(rounds), viewer=None))
+
+    def frozen_parameters(self, epoch: int) -> set[nn.Parameter]:
+        """Without photos, weight decay would only wear the head down."""
+        return set() if "photos" in self.digests else set(self.model.head.parameters())
 
     def _rewrites(self, corpus: Corpus) -> tuple[Texts, Rewrites]:
         return with_follow_ups(corpus, *super()._rewrites(corpus), self.model.not_nouns)

@@ -265,11 +265,12 @@ class VqaModel(Model):
         scores = self.score(graph, inferred, graph.candidates)
         if evidence is None:
             return Output(scores, inferred.alpha)
-        rows = graph.candidates.row[evidence.rounds].clamp_min(0)
+        rounds = evidence.rounds
+        candidates = graph.candidates._replace(row=graph.candidates.row[rounds])
         embeddings = self.text_encoder.embedding.weight
         with torch.autocast(scores.device.type, enabled=False):
-            seen = self.head(inferred.state[evidence.rounds], evidence, embeddings, graph.candidates.vectors, rows)
-        return Output(scores.index_add(0, evidence.rounds, seen), inferred.alpha)
+            seen = self.head(scores[rounds], inferred.state[rounds], evidence, embeddings, candidates)
+        return Output(scores.index_copy(0, rounds, seen), inferred.alpha)
 
 
 def _mean_over_steps(weights: np.ndarray) -> np.ndarray:
