@@ -215,12 +215,13 @@ class BaseModel(nn.Module):
         home = self.device
         was_training = self.training
         hardware = hardware or Hardware(home, bf16=False)
+        in_place = hardware.device == home  # Even a move to the same device takes milliseconds.
         try:
-            self.to(hardware.device).eval()
+            (self if in_place else self.to(hardware.device)).eval()
             with torch.no_grad(), hardware.autocast():
                 yield hardware
         finally:
-            self.to(home).train(was_training)
+            (self if in_place else self.to(home)).train(was_training)
 
 
 def defaults(struct: Any) -> dict[str, Any]:

@@ -50,10 +50,11 @@ class Evidence(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """An answer's ``text``, and the ``log_prob`` of all of it with its end mark."""
+    """An answer's ``text``, the ``log_prob`` of all of it with its end mark, and that of its first piece."""
 
     text: str
     log_prob: float
+    first_log_prob: float
 
 
 def as_prompt(question: str) -> str:
@@ -119,17 +120,19 @@ class Blip:
 
     def evidence(self, sight: Sight, questions: Sequence[str]) -> Evidence:
         """Return the distribution over the first word of the answer to each question."""
-        parts = [self._evidence(tree, len(numbers)) for numbers, tree in self._read(sight, questions)]
+        parts = [_evidence(tree) for _, tree in self._read(sight, questions)]
         return Evidence.join(parts)
 
     def answers(self, sight: Sight, questions: Sequence[str], width: int = 4) -> tuple[list[list[Answer]], Evidence]:
         """Return up to ``width`` answers to each question by beam search, best first, and the `evidence`."""
         answers = []
         parts = []
-        for numbers, tree in self._read(sight, questions):
-            for beams in tree.beam_search(len(numbers), width, *self._marks_and_endings):
-                answers.append([Answer(self.tokenizer.decode(beam.pieces), beam.log_prob) for beam in beams])
-            parts.append(self._evidence(tree, len(numbers)))
+        for _, tree in self._read(sight, questions):
+            for first, beams in zip(tree.first_words, tree.beam_search(width, *self._marks_and_endings), strict=True):
+                answers.append(
+                    [Answer(self.tokenizer.decode(pieces), total, first[pieces[0]].item()) for pieces, total in beams]
+                )
+            parts.append(_evidence(tree))
         return answers, Evidence.join(parts)
 
     def log_likelihoods(self, sight: Sight, questions: Sequence[str], answers: Sequence[Sequence[str]]) -> list[Tensor]:
@@ -163,8 +166,7 @@ class Blip:
             states, _ = self.layers.text_states(ENCODER, tokens, positions, question_of[:, None] == question_of, sight)
             yield numbers, AnswerTree(self.layers, states, question_of)
 
-    def _evidence(self, tree: AnswerTree, questions: int) -> Evidence:
-        state = tree.states([(question, ()) for question in range(questions)])
-        log_probs = self.layers.next_words(state)
-        best = log_probs.topk(min(FIRST_WORDS, log_probs.size(1)))
-        return Evidence(best.indices, best.values, state)
+
+def _evidence(tree: AnswerTree) -> Evidence:
+    best = tree.first_words.topk(min(FIRST_WORDS, tree.first_words.size(1)))
+    return Evidence(best.indices, best.values, tree.first_states)

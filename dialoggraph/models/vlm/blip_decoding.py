@@ -1,6 +1,7 @@
 """The answers to a few questions as one growing prefix tree, so that a shared beginning is decoded once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -9,8 +10,8 @@ from torch import Tensor
 from dialoggraph.models.vlm.blip_layers import DECODER, BlipLayers, Memory
 
 MAX_ANSWER_PIECES = 8
-# A beam is given up when it is this far, in log-probability, behind the likeliest answer that has ended.
-BEAM_MARGIN = 3.0
+# A beam is given up when it is this far, in log-probability, behind the likeliest one, ended or not.
+BEAM_MARGIN = 4.0
 
 
 class Beam(NamedTuple):
@@ -33,10 +34,21 @@ class AnswerTree:
         self._layers = layers
         self._cross = layers.cross_memories(DECODER, question_states)
         self._question_of = question_of
+        self._questions = int(question_of[-1]) + 1
         self._end = layers.text["sep_token_id"]
         self._past: list[Memory] = []
         self._node: dict[tuple[int, tuple[int, ...]], int] = {}
         self._states = question_states[:0]
+
+    @cached_property
+    def first_states(self) -> Tensor:
+        """``[questions, channels]``: the states that predict each answer's first piece."""
+        return self.states([(question, ()) for question in range(self._questions)])
+
+    @cached_property
+    def first_words(self) -> Tensor:
+        """``[questions, vocabulary]``: the log-probabilities of each answer's first piece."""
+        return self._layers.next_words(self.first_states)
 
     def states(self, prefixes: Sequence[tuple[int, tuple[int, ...]]]) -> Tensor:
         """Return ``[prefixes, channels]`` states that predict what follows each (question, pieces so far)."""
@@ -60,23 +72,25 @@ class AnswerTree:
         chosen = log_probs[[row[prefix] for prefix in prefixes], list(following)]
         return chosen.new_zeros(len(answers)).index_add_(0, torch.tensor(numbers, device=chosen.device), chosen)
 
-    def beam_search(self, questions: int, width: int, marks: Tensor, endings: Tensor) -> list[list[Beam]]:
+    def beam_search(self, width: int, marks: Tensor, endings: Tensor) -> list[list[Beam]]:
         """Return up to ``width`` whole answers for each question, the likeliest first.
 
         Args:
-            questions: How many there are.
-            width: The number of beams for each.
+            width: The number of beams for each question.
             marks: Ids of the pieces that are not text, and so never part of an answer.
             endings: Ids of the pieces that continue a word, and so never start an answer.
         """
-        ended: list[list[Beam]] = [[] for _ in range(questions)]
-        growing = [(question, Beam((), 0.0)) for question in range(questions)]
+        ended: list[list[Beam]] = [[] for _ in range(self._questions)]
+        growing = [(question, Beam((), 0.0)) for question in range(self._questions)]
         while growing:
-            states = self.states([(question, beam.pieces) for question, beam in growing])
-            log_probs = self._layers.next_words(states)
-            banned = marks if growing[0][1].pieces else torch.cat([marks, endings])
+            if growing[0][1].pieces:
+                log_probs = self._layers.next_words(self.states([(number, beam.pieces) for number, beam in growing]))
+                banned = marks
+            else:
+                log_probs = self.first_words
+                banned = torch.cat([marks, endings])
             best = log_probs.index_fill(1, banned, -torch.inf).topk(width)
-            longer: list[list[Beam]] = [[] for _ in range(questions)]
+            longer: list[list[Beam]] = [[] for _ in range(self._questions)]
             for row, (question, beam) in enumerate(growing):
                 if beam.pieces:
                     ended[question].append(Beam(beam.pieces, beam.log_prob + log_probs[row, self._end].item()))
@@ -88,7 +102,7 @@ class AnswerTree:
                 (question, beam)
                 for question, beams in enumerate(longer)
                 for beam in _likeliest(beams, width)
-                if not ended[question] or beam.log_prob > ended[question][0].log_prob - BEAM_MARGIN
+                if beam.log_prob > max(other.log_prob for other in [*beams, *ended[question]]) - BEAM_MARGIN
             ]
         return ended
 

@@ -68,6 +68,12 @@ def rewrite(question: str, dialog: Dialog, weights: np.ndarray, not_nouns: Set[s
     return Reading(question)
 
 
+def may_refer(question: str) -> bool:
+    """Whether `rewrite` could change the question in some dialog."""
+    words = normalise(question)
+    return any(word in _SUBJECT_OF for word in words) or any(form.fullmatch(" ".join(words)) for form in _ELLIPSES)
+
+
 def _by_weight(dialog: Dialog, weights: np.ndarray, not_nouns: Set[str]) -> Iterator[tuple[int, Mention]]:
     """Each node's mentions, from the heaviest edge down."""
     for node in np.argsort(-weights, kind="stable").tolist():

@@ -41,7 +41,7 @@ from dialoggraph.models.vqa.evidence_batches import EvidenceCollator, WordPieces
 from dialoggraph.models.vqa.evidence_head import EvidenceHead
 from dialoggraph.models.vqa.mentions import words_that_are_not_nouns
 from dialoggraph.models.vqa.open_answers import BEAM_WIDTH, open_answers
-from dialoggraph.models.vqa.rewriting import rewrite
+from dialoggraph.models.vqa.rewriting import may_refer, rewrite
 from dialoggraph.models.vqa.viewers import FrozenVqa, LiveViewer, VqaReference
 from dialoggraph.models.vqa.vqa_objective import VqaObjective, VqaRecipe
 from dialoggraph.nn import EncodedGraph, Inferred
@@ -198,8 +198,10 @@ class VqaModel(Model):
             raise InputError("the question is empty")
         corpus, images = one_round(dialog, Round(question, None, [question]), image)
         photo = self._checked_photos(images.photos)[corpus.image_ids[0]]
-        (weights,) = self.edges_of(corpus, np.array([len(dialog.history)]))
-        reading = self.reading(dialog, question, _mean_over_steps(weights))
+        reading = Reading(question)
+        if may_refer(question):
+            (weights,) = self.edges_of(corpus, np.array([len(dialog.history)]))
+            reading = self.reading(dialog, question, _mean_over_steps(weights))
         offsets = open_answers(self.viewer(self.device).answers(photo, reading.question, BEAM_WIDTH))
         ranked = super().answer(dialog, question, list(offsets), image)
         weighed = ranked.probabilities * np.exp(list(offsets.values()))
