@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from itertools import pairwise
 
 import torch
 
@@ -39,7 +40,7 @@ def time_command(photo: str, model: str) -> list[tuple[str, str]]:
             if not process.stdout.readline():
                 raise RuntimeError("the command gave no answer")
             times.append(time.perf_counter())
-    later = [after - before for before, after in zip(times[1:], times[2:], strict=False)]
+    later = [after - before for before, after in pairwise(times[1:])]
     return [
         ("from the command to the first answer", f"{times[1] - times[0]:.1f} s"),
         ("a later answer, median", f"{statistics.median(later):.2f} s"),

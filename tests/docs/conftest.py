@@ -1,5 +1,6 @@
 """Tiny files under the names that the docs use, and stand-ins for what is large or needs the network."""
 
+import io
 import json
 import shutil
 import socket
@@ -13,11 +14,13 @@ import torch
 import dialoggraph as dg
 from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
 from dialoggraph.models.vlm import hf
+from dialoggraph.models.vlm.blip import Blip
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.vision import extractor
 from dialoggraph.vision.backbones import ImageEncoder
 from dialoggraph.workflows.training import configuration
 from tests.samples import WIDTH, write_json
+from tests.tiny_blip import write_tiny_blip
 from tests.tiny_language_models import write_tiny_model
 
 SIZES = {"word_size": 8, "hidden_size": 12, "min_count": 1}
@@ -102,6 +105,11 @@ def model_folder(files, tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="module")
+def wide_blip(tmp_path_factory):
+    return write_tiny_blip(tmp_path_factory.mktemp("blip"), text_size=768, layers=1)
+
+
 @pytest.fixture
 def workspace(files, tmp_path, monkeypatch, request):
     """A copy of the files, as the working folder. Downloads come from its folder server/."""
@@ -119,6 +127,11 @@ def workspace(files, tmp_path, monkeypatch, request):
             write_tiny_model(tiny, "llava" if "VLM" in name else "llama")
         return open_ranker(str(tiny), *arguments, **protocol)
 
+    def tiny_vqa(blip, source, *arguments, start=Blip.__init__, **options):
+        start(blip, request.getfixturevalue("wide_blip"), *arguments, **options)
+
+    monkeypatch.setattr(Blip, "__init__", tiny_vqa)
+    monkeypatch.setattr("sys.stdin", io.StringIO("is there a dog\nwhat color is it\n"))
     monkeypatch.setattr(import_module("dialoggraph.data.download"), "_fetch", fetch)
     monkeypatch.setattr(SentenceEncoder, "pretrained", tiny_encoder)
     monkeypatch.setattr(hf, "open_ranker", tiny_ranker)
