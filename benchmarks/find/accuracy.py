@@ -88,7 +88,13 @@ def coco(model: Finder, val: dg.Corpus, pool: dg.Pool, data: Path, part: int) ->
     labels = object_answers(val, data / "subset/objects_val.h5")
     by_id = {dialog.image_id: answers for dialog, answers in zip(val, labels, strict=True)}
     play = partial(play_searches, model, lambda d, q: by_id[d.image_id][q], val, pool, ROUNDS, COCO_QUESTIONS)
-    return {"information gain": play()} | {f"random, seed {seed}": play(_at_random(seed)) for seed in range(2)}
+    rows = {"information gain": play(), "information gain, never stopping": play(_without_stopping)}
+    return rows | {f"random, seed {seed}": play(_at_random(seed)) for seed in range(2)}
+
+
+def _without_stopping(search: PhotoSearch) -> str | None:
+    search.least_gain = -1
+    return search.ask()
 
 
 def _at_random(seed: int) -> Callable[[PhotoSearch], str]:
@@ -152,7 +158,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--model", default="builtin:guess")
-    parser.add_argument("--part", type=int, default=150, help="the games of the studies that are slow")
+    parser.add_argument("--part", type=int, default=100, help="the games of the studies that are slow")
     args = parser.parse_args()
     model = dg.load(args.model, device="cpu")
     val = dg.read_dialogs(args.data / "photos/val.json.gz")
