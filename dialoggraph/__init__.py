@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dialoggraph import nn as nn
     from dialoggraph import vision as vision
     from dialoggraph import viz as viz
+    from dialoggraph.app.server import serve as serve
     from dialoggraph.data.candidates import build_candidates as build_candidates
     from dialoggraph.data.corpus import Corpus as Corpus
     from dialoggraph.data.dialog import Dialog as Dialog
@@ -104,6 +105,7 @@ _HOMES = {
     "read_dialogs": "data.io.dialog_files",
     "register": "models.registry",
     "score": "evaluation.scoring",
+    "serve": "app.server",
     "train": "workflows.train",
     "write_analysis": "workflows.analysis",
     "write_dialogs": "data.io.dialog_files",

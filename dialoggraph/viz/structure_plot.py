@@ -41,7 +41,7 @@ def plot_structure(
             rounds' edges. These weights affect no prediction.
     """
     structure, bars = edges_to_draw(structure, all_pairs)
-    graph_title = f"Structure, {_describe_step(step, len(structure.weights))}"
+    graph_title = _graph_title(step, len(structure.weights))
     photo = None if image is None else read_photo(image)
     transcript = Transcript(structure)
     graph = structure.to_networkx(step)
@@ -80,9 +80,9 @@ def plot_structure(
     return figure
 
 
-def _describe_step(step: int | None, steps: int) -> str:
+def _graph_title(step: int | None, steps: int) -> str:
     if step is None:
-        return f"mean of {steps} EM steps" if steps > 1 else "1 EM step"
+        return f"Structure, mean of {steps} EM steps" if steps > 1 else "Structure"
     if not -steps <= step < steps:
         raise InputError(f"`step` must be from 0 to {steps - 1}, not {step}")
-    return f"EM step {step % steps + 1} of {steps}"
+    return f"Structure, EM step {step % steps + 1} of {steps}"

@@ -19,7 +19,7 @@ from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models.outputs import Scored
 from dialoggraph.models.ranker import Ranker
-from dialoggraph.models.structure import Structure, observed_nodes, query_node
+from dialoggraph.models.structure import Structure, observed_nodes, query_node, rewriting
 from dialoggraph.outputs import paths_of
 from dialoggraph.vision.source import ImageSource
 from dialoggraph.viz.report.content import (
@@ -128,7 +128,7 @@ def _rounds(
         yield ReportRound(
             number=number,
             query=query_node(number, question),
-            read_as=reading.question if reading and reading.question != question else None,
+            read_as=rewriting(question, reading.question) if question and reading else None,
             cut=question is not None and bool(lengths[corpus.question[round_]] > TEXT_WORDS),
             pronoun=bool(pronoun[corpus.question[round_]]),
             candidates=_candidates(corpus, task, round_, scored.scores[row], ranks[row]),

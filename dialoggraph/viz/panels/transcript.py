@@ -107,6 +107,8 @@ class Transcript:
 
 def _runs(node: Node, width: float, max_lines: int) -> list[_Run]:
     """The answer follows its question on the same line if it fits there, and else starts a new one."""
+    if node.answer is None and not node.text.strip():
+        return _stacked(["(no caption)" if node.label == "C" else ""], MUTED)
     if node.answer is None:
         return _stacked(wrap(node.text, width, max_lines), INK)
     question = wrap(node.text, width, max_lines // 2)

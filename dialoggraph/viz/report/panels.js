@@ -13,7 +13,7 @@ function said(text, attributes = {}) {
   return html("bdi", attributes, ...parts.map((part, number) => (number % 2 ? html("mark", {}, part) : part)));
 }
 
-const line = ({ text, answer }) => [said(text), " ", answer !== null && said(answer, { class: "answer" })];
+const line = ({ text, answer }) => [text || answer !== null ? said(text) : "(no caption)", " ", answer !== null && said(answer, { class: "answer" })];
 const cutNote = (isCut) => isCut && html("span", { class: "cut" }, " (cut: the model read only the start)");
 
 function drawVerdict(dialog, round, weights) {
