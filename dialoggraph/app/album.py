@@ -70,7 +70,8 @@ class Album:
         photo = self[key]
         if isinstance(photo, Image.Image):
             return _jpeg(photo, size)
-        return self._jpeg_of_file(photo, size, Path(photo).stat().st_mtime_ns)
+        path = Path(photo)
+        return self._jpeg_of_file(path, size, path.stat().st_mtime_ns)
 
 
 def as_text(name: object) -> str:

@@ -89,7 +89,7 @@ def build_report(
 def _facts(ranker: Ranker) -> list[str]:
     """What tells this model from others of its name. Only models with weights of their own describe themselves."""
     facts = [f"from {folder.resolve().name}" for folder in paths_of(ranker)]
-    described = getattr(ranker, "describe", dict)()
+    described: dict[str, object] = getattr(ranker, "describe", dict)()
     if "parameters" in described:
         facts.append(f"{described['parameters']:,} parameters")
     return facts

@@ -143,8 +143,7 @@ def test_all_pairs_are_there_on_request(page, open_report):
     open_report(untrained(images=False), random_records([1]))
     assert page.is_hidden("#all-pairs")
     open_report(untrained(images=False), random_records([1]), all_pairs=True)
-    page.hover('[aria-label="Q1 → C"] polygon')
-    assert page.inner_text("#tip") == "Q1 → C: 1.000\naffects no prediction"
+    assert page.get_attribute(".edge.other", "data-tip") == "Q1 → C: 1.000\naffects no prediction"
     page.uncheck("#all-pairs")
     assert page.locator(".edge").count() == 1
 

@@ -2,8 +2,7 @@
 
 const STARTERS = ["What is in the photo?", "Are there any people?", "Where is this?"];
 
-// The line whose edges are shown, by default the last; and the line that is being edited, with its editor,
-// which outlives a redraw so that the caret stays where it is.
+// The line whose edges are shown, by default the last; and the line that is being edited, with its editor.
 let chosenLine = null;
 let editing = null;
 let answering = false;
@@ -93,7 +92,8 @@ function answerWords(turn, line) {
   if (!reply) return html("p", { class: answering ? "hint waiting" : "hint" }, answering ? "Looking" : "Not answered");
   if (editing?.line === line) return editing.element;
   // An empty correction, or the model's own answer, takes the correction back.
-  const take = (text) => changeChat(() => (turn.correction = text && text !== reply.answer ? text : undefined), line);
+  const correct = (chat, text) => (chat.turns[line - 1].correction = text && text !== reply.answer ? text : undefined);
+  const take = (text) => changeChat((chat) => correct(chat, text), line);
   const suggestions = correction ? [reply.answer, ...reply.others] : reply.others;
   const open = () => edit(line, editor("The right answer", answerOf(turn), suggestions, take));
   return html(
@@ -115,16 +115,11 @@ function turnWords(turn, line) {
   ];
 }
 
-function chatLine(words, line) {
-  const choose = () => {
-    if (line > 0) chosenLine = line;
-    drawEdgesOfChat();
-  };
-  const takeBack = () => changeChat((chat) => chat.turns.splice(line - 1, 1), line - 1);
-  const button = quietButton("✕", `Take back question ${line}`, takeBack);
-  if (line === 0) styled(button, { visibility: "hidden" });
-  const parts = [html("div", { class: "words" }, ...words), html("span", { class: "weight" }), button];
-  return html("li", { onpointerup: choose, onfocusin: choose }, ...parts);
+function chooseLine({ target }) {
+  const line = [...byId("ask-lines").children].indexOf(target.closest("li"));
+  if (line <= 0 || line === chosenLine) return;
+  chosenLine = line;
+  drawEdgesOfChat();
 }
 
 function drawEdgesOfChat() {
@@ -136,8 +131,8 @@ function drawEdgesOfChat() {
   items.forEach((item, line) => {
     item.classList.toggle("chosen", line === shown && line > 0);
     item.classList.toggle("referent", line === reply?.referent);
-    fill(item.querySelector(".weight"), weightMeter(reply?.weights[line]));
   });
+  drawWeights(byId("ask-lines"), reply?.weights);
   const edges = turns.flatMap((turn, at) => edgesInto(at + 1, turn.reply?.weights ?? [], at + 1 === shown ? "affects" : "earlier"));
   const labels = items.map((_, line) => (line ? `round ${line}` : "caption"));
   drawArcs(byId("arcs"), items.map((item) => item.lastChild), labels, edges, shown || null);
@@ -145,10 +140,14 @@ function drawEdgesOfChat() {
 
 function drawChat() {
   const chat = currentChat();
-  const lines = [captionWords(chat), ...chat.turns.map((turn, at) => turnWords(turn, at + 1))];
-  const chosen = chosenLine;
-  keepingFocus(byId("ask-lines"), lines.map(chatLine));
-  chosenLine = chosen;
+  const caption = { state: [chat.caption, editing?.line === 0], words: () => captionWords(chat) };
+  const turnLine = (turn, line) => ({
+    state: [turn, editing?.line === line, answering && !turn.reply],
+    words: () => turnWords(turn, line),
+    name: `question ${line}`,
+  });
+  const takeBack = (line) => changeChat(({ turns }) => turns.splice(line - 1, 1), line - 1);
+  drawLines(byId("ask-lines"), [caption, ...chat.turns.map((turn, at) => turnLine(turn, at + 1))], takeBack);
   byId("ask-hint").hidden = chat.turns.length > 0;
   byId("ask-actions").hidden = chat.turns.length === 0;
   for (const button of byId("ask-actions").children) button.disabled = !chat.turns.every((turn) => turn.reply);
@@ -175,6 +174,7 @@ async function savePicture() {
 function startAsk() {
   onSaid(byId("ask-form"), askQuestion);
   fill(byId("starters"), ...STARTERS.map((text) => html("button", { onclick: () => askQuestion(text) }, text)));
+  for (const event of ["pointerup", "focusin"]) byId("ask-lines").addEventListener(event, chooseLine);
   byId("save-dialog").onclick = saveDialog;
   byId("save-picture").onclick = () => attempt(savePicture);
   new ResizeObserver(drawEdgesOfChat).observe(byId("drawn"));

@@ -68,19 +68,19 @@ function onSearchText(text) {
   else addTurn("", text);
 }
 
-// Line 0 is the description. It returns to the box to be reworded, and the turns after it stay.
-function takeBackLine(line) {
+// The first line is the description, if there is one. It returns to the box to be reworded, and the turns stay.
+function takeBackLine(at) {
   const { description, turns } = memory.search;
-  if (line === 0) byId("find-text").value = description;
-  changeDialog(line === 0 ? { description: "" } : { turns: turns.toSpliced(line - 1, 1) });
+  const turn = description ? at - 1 : at;
+  if (turn < 0) byId("find-text").value = description;
+  changeDialog(turn < 0 ? { description: "" } : { turns: turns.toSpliced(turn, 1) });
   byId("find-text").focus();
 }
 
-function searchLine([question, answer], line) {
+function searchLine([question, answer]) {
   const answered = html("bdi", { class: answer === null ? "unknown" : "answer" }, answer ?? "I don't know");
-  const words = question ? [html("bdi", {}, asQuestion(question)), " ", answered] : [answered];
-  const takeBack = quietButton("✕", `Take back “${question || answer}”`, () => takeBackLine(line));
-  return html("li", {}, html("p", { class: "words" }, ...words), weightMeter(found?.weights[line]), takeBack);
+  const words = () => (question ? [html("bdi", {}, asQuestion(question)), " ", answered] : [answered]);
+  return { state: [question, answer], words, name: `“${question || answer}”` };
 }
 
 function drawQuestion() {
@@ -104,10 +104,11 @@ function describeResults() {
 
 function drawSearch() {
   const { description, turns, closer } = memory.search;
-  const lines = [description && searchLine(["", description], 0), ...turns.map((turn, at) => searchLine(turn, at + 1))];
-  keepingFocus(byId("find-lines"), lines.filter(Boolean));
-  byId("find-hint").hidden = lines.some(Boolean);
-  byId("find-actions").hidden = !lines.some(Boolean);
+  const lines = description ? [["", description], ...turns] : turns;
+  drawLines(byId("find-lines"), lines.map(searchLine), takeBackLine);
+  drawWeights(byId("find-lines"), found?.weights);
+  byId("find-hint").hidden = lines.length > 0;
+  byId("find-actions").hidden = lines.length === 0;
   byId("find-picture").disabled = !description;
   byId("find-text").placeholder = description ? "Add a remark, or type y, n or ?" : "a dog on a sofa";
   byId("find-text").ariaLabel = description ? "A remark, or y, n or ? as an answer" : "Describe the photo";

@@ -29,9 +29,24 @@ function scrollToEnd(id) {
   byId(id).scrollTop = byId(id).scrollHeight;
 }
 
-// Fills a list anew, and leaves the keyboard on the control with the same label.
-function keepingFocus(list, items) {
-  const label = list.contains(document.activeElement) && document.activeElement.ariaLabel;
-  fill(list, ...items);
-  [...list.querySelectorAll("[aria-label]")].find((control) => control.ariaLabel === label)?.focus({ preventScroll: true });
+// A line is { state, words, name }: `words()` is drawn anew only when `state` has changed, and `name` is what its ✕
+// takes back, if anything. All else stays, or a reply that arrives would take away a click or the keyboard's place.
+function drawLines(list, lines, takeBack) {
+  while (list.children.length > lines.length) list.lastChild.remove();
+  lines.forEach(({ state, words, name }, at) => {
+    const row = list.children[at] ?? list.appendChild(emptyLine(() => takeBack(at)));
+    const drawn = JSON.stringify(state);
+    if (row.drawn !== drawn) fill(row.firstChild, ...words());
+    row.drawn = drawn;
+    row.lastChild.ariaLabel = row.lastChild.title = name ? `Take back ${name}` : "";
+    styled(row.lastChild, { visibility: name ? "" : "hidden" });
+  });
+}
+
+function emptyLine(takeBack) {
+  return html("li", {}, html("div", { class: "words" }), html("span", { class: "weight" }), quietButton("✕", "", takeBack));
+}
+
+function drawWeights(list, weights = []) {
+  [...list.children].forEach((row, at) => fill(row.querySelector(".weight"), weightMeter(weights[at])));
 }
