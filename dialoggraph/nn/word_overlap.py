@@ -56,14 +56,14 @@ class EdgeCues(nn.Module):
             kind & real[source]
             for kind in (said(word_keys[source] + i), in_caption, is_first[source], said_again[source])
         ]
-        weights = F.embedding(graph.words[source], self.weigh(embeddings).float().sigmoid())
+        weights = F.embedding(graph.words[source], self.weigh(embeddings).float().sigmoid(), PAD)
         sums = torch.stack(kinds, dim=1).to(weights.dtype) @ weights
         places = F.one_hot(torch.cat([j, (i - j).abs()], dim=1).clamp_max(self.PLACES - 1), self.PLACES)
         return torch.cat([places.flatten(1), sums.flatten(1)], dim=1).to(graph.x.dtype)
 
 
 class OverlapScore(nn.Module):
-    r"""``[B, T]``: how far each of T texts repeats each round's question, caption and weighted history.
+    r"""``[T, B]``: how far each of T texts repeats each round's question, caption and weighted history.
 
     .. math:: \sum_{w \in \text{text}} \sum_s g_s(\text{state}) \, u_s(w) \, [w \in s]
 
@@ -83,7 +83,7 @@ class OverlapScore(nn.Module):
         weight = into_query.new_zeros(graph.num_nodes).index_add(0, source, into_query)
         share = torch.stack([graph.node_type == QUERY, graph.node_type == CAPTION, weight], dim=1)
         share = share * self.gate(inferred.state).index_select(0, graph.batch)
-        worth = (F.embedding(graph.words, self.weigh(embeddings)) * share.unsqueeze(1)).sum(dim=2)
+        worth = (F.embedding(graph.words, self.weigh(embeddings), PAD) * share.unsqueeze(1)).sum(dim=2)
         slots = graph.words * rounds + graph.batch.unsqueeze(1)
-        table = worth.new_zeros(vocabulary * rounds).index_add(0, slots.flatten(), worth.flatten())
-        return F.embedding_bag(words, table.view(vocabulary, rounds), mode="sum", padding_idx=PAD).T
+        table = worth.new_zeros(vocabulary * rounds).index_add_(0, slots.flatten(), worth.flatten())
+        return F.embedding_bag(words, table.view(vocabulary, rounds), mode="sum", padding_idx=PAD)

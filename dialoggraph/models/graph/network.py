@@ -114,7 +114,7 @@ class Network(nn.Module):
             if self.overlap is not None:
                 embeddings = self.text_encoder.embedding.weight
                 words = word_sets(candidates.tokens, len(embeddings))
-                scores = scores + self.overlap(graph, inferred, embeddings, words).gather(1, rows)
+                scores = scores + self.overlap(graph, inferred, embeddings, words).gather(0, rows.T).T
         return scores.masked_fill(candidates.row < 0, -torch.inf)
 
 

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dialoggraph.nn.kernels.matmul import linear, product
+
 ENCODER = "text_encoder"
 DECODER = "text_decoder.bert"
 _HEAD = "text_decoder.cls.predictions"
@@ -105,7 +107,7 @@ class BlipLayers:
 
     def next_words(self, answer_states: Tensor) -> Tensor:
         """Return ``[tokens, vocabulary]`` log-probabilities of the next word piece."""
-        return functional.linear(answer_states, *self.word_readout).log_softmax(dim=1)
+        return linear(answer_states, *self.word_readout).log_softmax(dim=1)
 
     @property
     def word_readout(self) -> tuple[Tensor, Tensor]:
@@ -124,7 +126,9 @@ class BlipLayers:
         return self._norm(f"{name}.output.LayerNorm", x + self._linear(f"{name}.output.dense", update), self.text)
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
-        return functional.linear(x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+        # Every photo has the same number of patches.
+        multiply = product if name.startswith("vision_model") else linear
+        return multiply(x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
 
     def _norm(self, name: str, x: Tensor, config: Mapping[str, Any]) -> Tensor:
         scale = self.weights[f"{name}.weight"]

@@ -7,7 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-_VALUES_IN_CACHE = 2**19
+from dialoggraph.nn.kernels.sums import sum_by_key
+
+_VALUES_IN_CACHE = 2**17
 
 
 def chosen_dots(states: Tensor, table: Tensor, rows: Tensor) -> Tensor:
@@ -34,11 +36,5 @@ class _ChosenDots(torch.autograd.Function):
     def backward(ctx: Any, d_dots: Tensor) -> tuple[Tensor, Tensor, None]:
         states, table, rows = ctx.saved_tensors
         d_states = F.embedding_bag(rows, table, mode="sum", per_sample_weights=d_dots.contiguous())
-        ordered, order = rows.flatten().sort(stable=True)
-        starts = torch.searchsorted(ordered, torch.arange(len(table), device=rows.device))
-        weights = d_dots.flatten()[order]
-        return (
-            d_states,
-            F.embedding_bag(order // rows.size(1), states, starts, mode="sum", per_sample_weights=weights),
-            None,
-        )
+        owners = torch.arange(rows.numel(), device=rows.device) // rows.size(1)
+        return d_states, sum_by_key(states, rows.flatten(), len(table), owners, d_dots.flatten()), None

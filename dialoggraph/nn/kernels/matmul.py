@@ -20,12 +20,12 @@ def limit_kernel_caches() -> None:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return ``x @ weight.T + bias``, ``[N, O]``, for ``x`` ``[N, I]``, ``weight`` ``[O, I]`` and ``bias`` ``[O]``."""
-    return _product(_with_usual_rows(x), weight, bias)[: len(x)]
+    return product(_with_usual_rows(x), weight, bias)[: len(x)]
 
 
 def outer_sum(x: Tensor, y: Tensor) -> Tensor:
     """Return ``x.T @ y``, ``[I, O]``, for ``x`` ``[N, I]`` and ``y`` ``[N, O]``."""
-    return _product(_with_usual_rows(x).T, _with_usual_rows(y).T, None)
+    return product(_with_usual_rows(x).T, _with_usual_rows(y).T, None)
 
 
 def _with_usual_rows(x: Tensor) -> Tensor:
@@ -36,7 +36,8 @@ def _with_usual_rows(x: Tensor) -> Tensor:
     return torch.cat([x, x.new_zeros(spare, x.size(1))]) if spare and x.is_cpu else x
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """As `linear`, for a number of rows that recurs."""
     # oneDNN's fp32 product is twice as fast as the default one on AMD processors. bf16 goes there anyway.
     if x.is_cpu and _has_onednn_product() and x.dtype == torch.float32 and torch.backends.mkldnn.enabled:
         return _onednn_product(x, weight, bias)

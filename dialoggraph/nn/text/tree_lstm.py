@@ -14,6 +14,7 @@ from dialoggraph.data.text.text_table import Block, PrefixTree
 from dialoggraph.nn.kernels.buffer_pool import empty
 from dialoggraph.nn.kernels.dropout import dropout_mask
 from dialoggraph.nn.kernels.matmul import linear, outer_sum
+from dialoggraph.nn.kernels.sums import sum_by_key
 
 _aten = torch.ops.aten
 
@@ -46,6 +47,8 @@ def _masked(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
+    if block.last - block.first == len(values):
+        return values
     # Unlike index_add_, embedding_bag sums bf16 in fp32.
     rows = torch.arange(len(values), device=values.device)
     return F.embedding_bag(rows, values, tree.first_child[block.first : block.last], mode="sum")
@@ -115,8 +118,8 @@ class _TreeLSTM(torch.autograd.Function):
         d_c = empty(c, *c.shape).zero_()
         d_x = empty(x, *x.shape)
         d_w_ih, d_w_hh = (w.new_zeros(w.T.shape, dtype=ctx.sum_type) for w in (w_ih, w_hh))
-        d_bias = d_w_hh.new_zeros(4 * size)
-        d_word_gates = empty(d_w_hh, len(x) if ctx.by_word else 0, 4 * size).zero_()
+        d_bias = x.new_zeros(4 * size, dtype=ctx.sum_type)
+        all_d_gates = empty(h, len(h) if ctx.by_word else 0, 4 * size)
 
         def through_input(d_gates: Tensor, rows: slice) -> None:
             d_x[rows] = _masked(linear(d_gates, w_ih.T), masks[rows])
@@ -126,29 +129,24 @@ class _TreeLSTM(torch.autograd.Function):
         for block in reversed(tree.blocks):
             rows = slice(block.start, block.stop)
             parents = tree.parents[block.first : block.last]
-            gates, squashed = all_gates[rows], all_squashed[rows]
+            gates, squashed, d_state = all_gates[rows], all_squashed[rows], d_h[rows]
             i, f, g, o = gates.split(size, dim=1)
-            d_cell = _aten.tanh_backward(d_h[rows] * o, squashed).add_(d_c[rows])
-            d_gates = torch.empty_like(gates)
+            d_cell = _aten.tanh_backward(d_state * o, squashed).add_(d_c[rows])
+            d_gates = all_d_gates[rows] if ctx.by_word else torch.empty_like(gates)
             d_i, d_f, d_g, d_o = d_gates.split(size, dim=1)
-            torch.mul(d_cell, g, out=d_i)
-            torch.mul(d_h[rows], squashed, out=d_o)
-            d_g.zero_()
-            if len(parents):
-                torch.mul(d_cell, c.index_select(0, parents[tree.parent[rows]]), out=d_f)
-            else:
-                d_f.zero_()
-            d_gates.mul_(gates).addcmul_(d_gates, gates, value=-1)  # the sigmoid's slope, s (1 - s)
+            _aten.sigmoid_backward(d_cell * g, i, grad_input=d_i)
             _aten.tanh_backward(d_cell * i, g, grad_input=d_g)
+            _aten.sigmoid_backward(d_state.mul_(squashed), o, grad_input=d_o)
             if len(parents):
-                d_recurrent = d_gates if len(parents) == len(gates) else _sum_by_parent(d_gates, tree, block)
+                _aten.sigmoid_backward(c.index_select(0, parents[tree.parent[rows]]).mul_(d_cell), f, grad_input=d_f)
+                d_recurrent = _sum_by_parent(d_gates, tree, block)
                 d_c.index_add_(0, parents, _sum_by_parent(d_cell.mul_(f), tree, block))
                 d_h.index_add_(0, parents, linear(d_recurrent, w_hh.T))
                 d_w_hh.add_(outer_sum(h.index_select(0, parents), d_recurrent))
-            if ctx.by_word:
-                d_word_gates.index_add_(0, tree.word[rows], d_gates.to(ctx.sum_type))
             else:
+                d_f.zero_()
+            if not ctx.by_word:
                 through_input(d_gates, rows)
         if ctx.by_word:
-            through_input(d_word_gates.to(x.dtype), slice(None))
+            through_input(sum_by_key(all_d_gates, tree.word, len(x)), slice(None))
         return d_x, d_w_ih.T, d_w_hh.T, d_bias, None, None, None, None
