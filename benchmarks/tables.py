@@ -1,4 +1,4 @@
-"""Tables 3 and 4 of Zheng et al. and the baseline table, with 95% intervals, on any data set.
+"""Tables 1, 3 and 4 of Zheng et al., with 95% intervals, on any data set.
 
     python -m benchmarks.tables --dialogs F --features F --val-dialogs F --val-features F --out DIR [--small]
 
@@ -8,135 +8,112 @@ Run it again to resume: finished models are kept, and unfinished ones go on from
 import argparse
 import logging
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
 from multiprocessing import get_context
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 import dialoggraph as dg
-from benchmarks.measuring import markdown, study_parser
+from benchmarks.measuring import study_parser
 from dialoggraph.cli import options
 from dialoggraph.data.corpus import ABSENT, Task
 from dialoggraph.data.text.normalise import normalise
 
-MODELS: dict[str, dict[str, Any]] = {
-    "paper": {},
-    "constant": {"graph": "constant"},
-    "no-iteration": {"em_steps": 0},
-    "question": {"task": "question"},
-    "question-constant": {"task": "question", "graph": "constant"},
-    "question-no-iteration": {"task": "question", "em_steps": 0},
-    "2-iterations": {"em_steps": 2},
-    "4-iterations": {"em_steps": 4},
-    "word-coattention": {"fusion": "word-coattention"},
-    **{preset: {"preset": preset} for preset in ("lf", "lf-att", "hre", "hrea", "mn", "mn-att")},
+# Each row's settings, and its MRR in the paper.
+Rows = dict[str, tuple[dict[str, Any], str]]
+
+_TABLE_1 = {
+    "paper": "0.6285",
+    "lf": "0.5807",
+    "lf-att": "",
+    "hre": "0.5846",
+    "hrea": "0.5868",
+    "mn": "0.5965",
+    "mn-att": "",
+    "san": "0.5764",
+    "hiecoatt": "0.5788",
+    "amem": "0.6160",
+    "hciae": "0.6222",
+    "sf": "0.6242",
+    "sca": "0.6398",
 }
-
-
-class Row(NamedTuple):
-    """``model`` is a key of MODELS, or None for the frequency prior. ``published`` is the paper's MRR."""
-
-    label: str
-    model: str | None
-    published: str = ""
-
-
-TABLES: dict[str, tuple[Task, list[Row]]] = {
-    "Table 3: VisDial-Q": (
+TABLES: dict[str, tuple[Task, Rows]] = {
+    "1": ("answer", {preset: ({"preset": preset}, published) for preset, published in _TABLE_1.items()}),
+    "3": (
         "question",
-        [
-            Row("full, 3 iterations", "question", "0.4126"),
-            Row("constant graph", "question-constant", "0.4025"),
-            Row("no iteration (no history)", "question-no-iteration", "0.3977"),
-            Row("question-frequency prior", None),
-        ],
+        {
+            "paper": ({}, "0.4126"),
+            "constant graph": ({"graph": "constant"}, "0.4025"),
+            "no iteration": ({"em_steps": 0}, "0.3977"),
+            "sf": ({"preset": "sf"}, "0.4060"),
+        },
     ),
-    "Table 4: ablations": (
+    "4": (
         "answer",
-        [
-            Row("full, 3 iterations", "paper", "0.6285"),
-            Row("constant graph", "constant", "0.6197"),
-            Row("no iteration (no history)", "no-iteration", "0.6162"),
-            Row("2 iterations", "2-iterations", "0.6213"),
-            Row("4 iterations", "4-iterations", "0.6237"),
-            Row("word-level co-attention", "word-coattention"),
-        ],
-    ),
-    "Baselines": (
-        "answer",
-        [
-            Row("`paper`", "paper", "0.6285 / 0.6137"),
-            Row("`lf`", "lf", "0.5807 / 0.5542"),
-            Row("`lf-att`", "lf-att", "- / 0.5707"),
-            Row("`hre`", "hre", "0.5846 / 0.5416"),
-            Row("`hrea`", "hrea", "0.5868 / -"),
-            Row("`mn`", "mn", "0.5965 / 0.5549"),
-            Row("`mn-att`", "mn-att", "- / 0.5690"),
-            Row("answer-frequency prior", None),
-        ],
+        {
+            "paper": ({}, "0.6285"),
+            "constant graph": ({"graph": "constant"}, "0.6197"),
+            "no iteration": ({"em_steps": 0}, "0.6162"),
+            "2 iterations": ({"em_steps": 2}, "0.6213"),
+            "4 iterations": ({"em_steps": 4}, "0.6237"),
+            "word co-attention": ({"fusion": "word-coattention"}, ""),
+        },
     ),
 }
 
 
-def validation_set(args: argparse.Namespace, task: Task) -> dg.Corpus:
-    train = options.dialogs(args.dialogs, args.slice)
-    return dg.build_candidates(options.dialogs(args.val_dialogs, args.val_slice), task, train=train)
-
-
-def train_and_rank(args: argparse.Namespace, name: str) -> None:
+def train(args: argparse.Namespace, task: Task, name: str, settings: dict[str, Any]) -> None:
     """Resuming a finished run trains nothing, but checks that it was made from the same data and settings."""
-    logging.basicConfig(level=logging.INFO, format=f"{name}: %(message)s", force=True)
+    logging.basicConfig(level=logging.INFO, format=f"{task} {name}: %(message)s", force=True)
     torch.set_num_threads(args.threads)
-    hardware = {"device": args.device, "precision": args.precision}
-    model = dg.train(
+    dg.train_seeds(
         options.dialogs(args.dialogs, args.slice),
-        args.out / name,
+        args.out / task / name,
+        args.seeds,
         features=options.features(args.features, args.feature_ids),
+        task=task,
         small=args.small,
         config=args.config,
         resume=True,
-        **{"preset": "paper", **MODELS[name], **hardware},
+        device=args.device,
+        precision=args.precision,
+        **{"preset": "paper"} | settings,
     )
-    features = options.features(args.val_features or args.features, args.feature_ids)
-    evaluation = dg.evaluate(model, validation_set(args, model.task), features, **hardware)
-    evaluation.write_ranks(args.out / name / "ranks.json")
 
 
-def frequency_prior(train: dg.Corpus, val: dg.Corpus, task: Task) -> dg.Evaluation:
+def frequency_prior(train: dg.Corpus, task: Task) -> Callable[..., list[int]]:
     wording = lru_cache(None)(lambda text: tuple(normalise(text)))
     truths = train.truth(task)
     counts = Counter(wording(train.texts[text]) for text in truths[truths != ABSENT].tolist())
-    return dg.evaluate(lambda dialog, question, candidates: [counts[wording(c)] for c in candidates], val, task=task)
+    return lambda dialog, question, candidates: [counts[wording(text)] for text in candidates]
 
 
-def table(args: argparse.Namespace, task: Task, rows: list[Row]) -> str:
-    train, val = options.dialogs(args.dialogs, args.slice), validation_set(args, task)
-    results = [
-        frequency_prior(train, val, task) if row.model is None else dg.score(args.out / row.model / "ranks.json", val)
-        for row in rows
-    ]
-    lines = []
-    for row, result in zip(rows, results, strict=True):
-        mrr = "{value:.3f} [{low:.3f}, {high:.3f}]".format(**result.intervals().loc["mrr"])
-        gap = "{difference:+.3f} [{low:+.3f}, {high:+.3f}]".format(**dg.compare(result, results[0]).loc["mrr"])
-        recalls = [f"{result[name]:.3f}" for name in ("r1", "r5", "r10")]
-        lines.append(
-            [row.label, mrr, gap * (row is not rows[0]), *recalls, f"{result['mean_rank']:.1f}", row.published]
-        )
-    header = ("model", "MRR", "MRR less the first row's", "R@1", "R@5", "R@10", "mean rank", "published MRR")
-    return markdown(header, lines)
+def table(args: argparse.Namespace, task: Task, rows: Rows) -> str:
+    dialogs = options.dialogs(args.dialogs, args.slice)
+    val = dg.build_candidates(options.dialogs(args.val_dialogs, args.val_slice), task, train=dialogs)
+    runs: dict[str, Any] = {name: args.out / task / name for name in rows}
+    runs["frequency prior"] = dg.evaluate(frequency_prior(dialogs, task), val, task=task)
+    features = options.features(args.val_features or args.features, args.feature_ids)
+    result = dg.table(runs, val, features, device=args.device, precision=args.precision)
+    return result.markdown({"published MRR": [*(published for _, published in rows.values()), ""]})
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = study_parser(__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--seeds", type=int, default=1, help="with one seed, no difference is called real")
     parser.add_argument("--jobs", type=int, default=1, help="models to train at once, sharing the CPU's threads")
     args = parser.parse_args(argv)
     args.threads = max(1, torch.get_num_threads() // args.jobs)
+    chosen = {number: TABLES[number] for number in args.tables}
+    models = {(task, name): settings for task, rows in chosen.values() for name, (settings, _) in rows.items()}
     with ProcessPoolExecutor(args.jobs, mp_context=get_context("spawn")) as pool:
-        list(pool.map(train_and_rank, [args] * len(MODELS), MODELS))
-    text = "\n\n".join(f"### {title}\n\n{table(args, *content)}" for title, content in TABLES.items())
+        for job in [pool.submit(train, args, *key, settings) for key, settings in models.items()]:
+            job.result()
+    text = "\n\n".join(f"### Table {number}\n\n{table(args, *content)}" for number, content in chosen.items())
     (args.out / "tables.md").write_text(text + "\n")
     print(text)
 

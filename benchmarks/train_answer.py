@@ -10,7 +10,7 @@ from pathlib import Path
 
 import dialoggraph as dg
 
-TEXT = {"preset": "vqa", "small": True, "epochs": 6}
+TEXT = {"preset": "vqa", "small": True, "pretrained": "sentence-transformers/all-MiniLM-L6-v2"}
 PHOTOS = {"epochs": 4, "learning_rate": 1e-2, "text_rate": 0.02, "negative_share": 0.25, "missing_photos": True}
 
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from dialoggraph.evaluation.results import Evaluation as Evaluation
     from dialoggraph.evaluation.scoring import compare as compare
     from dialoggraph.evaluation.scoring import score as score
+    from dialoggraph.evaluation.tables.table import Table as Table
     from dialoggraph.game.conversation import Conversation as Conversation
     from dialoggraph.models.base import BaseModel as BaseModel
     from dialoggraph.models.graph.graph_ranker import Model as Model
@@ -52,12 +53,17 @@ if TYPE_CHECKING:
     from dialoggraph.workflows.chat import chat as chat
     from dialoggraph.workflows.contract import check_model as check_model
     from dialoggraph.workflows.demo import demo as demo
+    from dialoggraph.workflows.embedding import embed_photos as embed_photos
+    from dialoggraph.workflows.embedding import embed_texts as embed_texts
     from dialoggraph.workflows.explain import explain as explain
     from dialoggraph.workflows.find import find as find
     from dialoggraph.workflows.fit import fit as fit
     from dialoggraph.workflows.inspect import inspect as inspect
     from dialoggraph.workflows.play import play as play
+    from dialoggraph.workflows.table import table as table
+    from dialoggraph.workflows.table import write_table as write_table
     from dialoggraph.workflows.train import train as train
+    from dialoggraph.workflows.training.seeds import train_seeds as train_seeds
 
 _HOMES = {
     **{name: name for name in ("data", "mrf", "nn", "vision", "viz")},
@@ -84,6 +90,7 @@ _HOMES = {
     "Recipe": "training.recipes",
     "Settings": "models.settings",
     "Structure": "models.structure",
+    "Table": "evaluation.tables.table",
     "TrainingError": "errors",
     "build_candidates": "data.candidates",
     "chat": "workflows.chat",
@@ -92,11 +99,13 @@ _HOMES = {
     "demo": "workflows.demo",
     "diversity": "evaluation.diversity",
     "download": "data.download",
+    "embed_photos": "workflows.embedding",
+    "embed_texts": "workflows.embedding",
     "evaluate": "evaluation.evaluator",
     "explain": "workflows.explain",
     "extract": "vision",
-    "fit": "workflows.fit",
     "find": "workflows.find",
+    "fit": "workflows.fit",
     "inspect": "workflows.inspect",
     "load": "models.loading",
     "open_features": "data.images.feature_files",
@@ -106,9 +115,12 @@ _HOMES = {
     "register": "models.registry",
     "score": "evaluation.scoring",
     "serve": "app.server",
+    "table": "workflows.table",
     "train": "workflows.train",
+    "train_seeds": "workflows.training.seeds",
     "write_analysis": "workflows.analysis",
     "write_dialogs": "data.io.dialog_files",
+    "write_table": "workflows.table",
 }
 __all__ = list(_HOMES)
 __getattr__ = exports(__name__, _HOMES)

@@ -7,9 +7,12 @@ import torch
 from hypothesis import settings
 
 import dialoggraph as dg
+from dialoggraph import hub
 from dialoggraph.cli import main
 from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
-from tests.samples import TINY, WIDTH, WORDS
+from tests.finders import write_photo, write_tiny_finder
+from tests.samples import TINY, WIDTH, WORDS, random_records, write_json
+from tests.tiny_blip import PHOTO_SIZE, write_tiny_blip
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -84,6 +87,25 @@ def tiny_siglip(tiny_bert, tmp_path_factory):
     transformers.SiglipModel(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_blip(tmp_path_factory):
+    return write_tiny_blip(tmp_path_factory.mktemp("blip"))
+
+
+@pytest.fixture(scope="session")
+def finder(tiny_siglip, tiny_blip, tmp_path_factory):
+    return write_tiny_finder(tmp_path_factory.mktemp("finder"), tiny_siglip, second_look=hub.reference(tiny_blip))
+
+
+@pytest.fixture(scope="session")
+def answerer(tiny_blip, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("answerer")
+    photos = {image: write_photo(folder / f"{image}.png", image) for image in range(100, 104)}
+    dialogs = write_json(folder / "d.json", random_records([3] * 4))
+    dg.train(dialogs, folder / "run", images=photos, preset="vqa", vqa=tiny_blip, photo_size=PHOTO_SIZE, **TINY)
+    return folder / "run"
 
 
 @pytest.fixture

@@ -16,10 +16,10 @@ def test_the_tables_are_made_and_a_second_run_trains_nothing_new(scenes, tmp_pat
     files = {"dialogs": "train.json", "features": "train.h5", "val-dialogs": "val.json", "val-features": "val.h5"}
     flags = [*(f"--{flag}={scenes / name}" for flag, name in files.items()), f"--config={config}", f"--out={tmp_path}"]
     tables.main([*flags, "--small"])
-    first, history = capsys.readouterr().out, (tmp_path / "lf/metrics.csv").read_text()
-    assert all(row.label in first for _, rows in tables.TABLES.values() for row in rows)
+    first, history = capsys.readouterr().out, (tmp_path / "answer/lf/seed-0/metrics.csv").read_text()
+    assert all(f"| {name} | 1 |" in first for _, rows in tables.TABLES.values() for name in rows)
     tables.main([*flags, "--small"])
-    assert (capsys.readouterr().out, (tmp_path / "lf/metrics.csv").read_text()) == (first, history)
+    assert (capsys.readouterr().out, (tmp_path / "answer/lf/seed-0/metrics.csv").read_text()) == (first, history)
 
 
 def test_cross_validation_trains_on_the_other_folds_only(scenes, trained, tmp_path, capsys, caplog):

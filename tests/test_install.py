@@ -42,10 +42,8 @@ print(json.dumps(outcomes))
 """
 TRAIN = "train --small --dialogs train.json --features train.h5 --out new"
 EXTRA_FOR = {
-    f"{TRAIN} --preset pretrained": "pretrained",
-    f"{TRAIN} --preset pretrained --task guess": "pretrained",
+    "app": "app",
     f"{TRAIN} --tensorboard": "tensorboard",
-    "extract images --backbone facebook/dinov2-small --out new.h5": "pretrained",
     "extract images --backbone timm/vgg16.tv_in1k --out new.h5": "pretrained",
 }
 

@@ -15,17 +15,16 @@ def noise(seed):
     return Image.fromarray(np.random.default_rng(seed).integers(256, size=(40, 50, 3), dtype=np.uint8))
 
 
-def write_tiny_blip(folder, text_size=16, layers=2):
-    """With a ``text_size`` of 768 it can stand in for the backbone of builtin:answer."""
+def write_tiny_blip(folder):
     import transformers
 
     letters = [*string.ascii_lowercase, *(f"##{letter}" for letter in string.ascii_lowercase)]
     pieces = list(dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[DEC]", "?", *WORDS, *letters]))
     transformers.BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
     transformers.BlipImageProcessor(size={"height": PHOTO_SIZE, "width": PHOTO_SIZE}).save_pretrained(folder)
-    sizes = {"hidden_size": 16, "num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 24}
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
     config = transformers.BlipConfig(
-        text_config=sizes | {"hidden_size": text_size, "vocab_size": len(pieces), "bos_token_id": 5, "sep_token_id": 3},
+        text_config=sizes | {"vocab_size": len(pieces), "bos_token_id": 5, "sep_token_id": 3},
         vision_config=sizes | {"image_size": 48, "patch_size": 16},
     )
     torch.manual_seed(0)

@@ -1,6 +1,7 @@
 """Compare two EvalAI files: A - B, with paired bootstrap intervals over dialogs."""
 
 import argparse
+import logging
 
 import dialoggraph as dg
 from dialoggraph.cli import options
@@ -19,3 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
     print_table(dg.compare(args.a, args.b, options.dialogs(args.dialogs, args.slice), dense=args.dense), args.json)
+    logging.getLogger(__name__).info(
+        "The intervals are for these two runs, and two seeds of one model can differ by more. "
+        "To compare models, use `train --seeds` and `table`."
+    )

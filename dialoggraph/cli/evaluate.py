@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def round_numbers(text: str) -> str | list[int]:
     """Read the value of ``--rounds``."""
-    return text if text in ("all", "annotated") else [int(number) for number in text.split(",")]
+    return text if text in ("all", "annotated") else options.numbers(text)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -83,6 +83,11 @@ def span(text: str) -> slice:
     return slice(int(start) if start else None, int(stop) if stop else None)
 
 
+def numbers(text: str) -> list[int]:
+    """The whole numbers of a text such as "3" or "3,8"."""
+    return [int(number) for number in text.split(",")]
+
+
 def dialogs(path: str, part: slice | None) -> dg.Corpus:
     """The dialogs that ``--dialogs`` and ``--slice`` name."""
     return dg.read_dialogs(path)[part or slice(None)]

@@ -9,38 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from dialoggraph.cli import options
 from dialoggraph.cli.terminal import show
+from dialoggraph.evaluation.labels import LABELS
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from dialoggraph import Evaluation, Games
-
-_LABELS = {
-    "mrr": "MRR",
-    "r1": "R@1",
-    "r5": "R@5",
-    "r10": "R@10",
-    "mpr": "MPR",
-    "hits1": "Hits@1",
-    "hits5": "Hits@5",
-    "hits10": "Hits@10",
-    "bri": "BRI",
-    "median_rank": "median rank",
-    "lexical_diversity": "lexical diversity %",
-    "question_diversity": "question diversity %",
-    "games_with_repeats": "games with a repeat %",
-    "mean_rank": "mean rank",
-    "ndcg": "NDCG",
-    "antecedent_accuracy": "antecedent accuracy",
-    "antecedent_random": "  of a random pair",
-    "antecedent_previous": "  of the previous pair",
-    "antecedent_first": "  of the first pair",
-    "antecedent_rounds": "rounds with an antecedent",
-    "fall_heaviest": "fall in probability without the heaviest edge",
-    "fall_random": "  without a random edge",
-    "pronoun_r1": "R@1 with a pronoun",
-    "planted_edge": "heaviest edge is the planted one",
-}
 
 
 def add_intervals(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +34,7 @@ def print_table(table: pd.DataFrame, as_json: bool) -> None:
     if as_json:
         show(json.dumps(table.to_dict("index")))
     else:
-        show(table.rename(index=_LABELS, columns=_LABELS).to_string(float_format="{:.4f}".format))
+        show(table.rename(index=LABELS, columns=LABELS).to_string(float_format="{:.4f}".format))
 
 
 def print_evaluation(evaluation: Evaluation, args: argparse.Namespace) -> None:
@@ -82,10 +56,10 @@ def print_evaluation(evaluation: Evaluation, args: argparse.Namespace) -> None:
         for note in evaluation.notes:
             show(note, file=sys.stderr)
         return
-    width = max(len(_LABELS.get(name, name)) for name in evaluation.metrics)
+    width = max(len(LABELS.get(name, name)) for name in evaluation.metrics)
     for name, value in evaluation.metrics.items():
         interval = "  [{:.4f}, {:.4f}]".format(*bounds[name]) if name in bounds else ""
-        show(f"{_LABELS.get(name, name):{width}}  {value if isinstance(value, int) else f'{value:.4f}'}{interval}")
+        show(f"{LABELS.get(name, name):{width}}  {value if isinstance(value, int) else f'{value:.4f}'}{interval}")
     for note in evaluation.notes:
         show(note)
     if evaluation.protocol:
@@ -111,10 +85,10 @@ def print_games(games: Games, args: argparse.Namespace, diversity: pd.DataFrame 
         extras = {"intervals": bounds, "diversity": {} if diversity is None else diversity.to_dict("index")}
         show(json.dumps(games.metrics | {name: value for name, value in extras.items() if value}))
         return
-    table = games.by_round().rename(columns=_LABELS).rename_axis("round").reset_index()
+    table = games.by_round().rename(columns=LABELS).rename_axis("round").reset_index()
     show(table.to_string(index=False, float_format="{:.3f}".format, formatters={"median rank": "{:g}".format}))
     show("\n{games} games, a pool of {pool} images; {below_chance} games end below chance".format(**games.metrics))
     for name, rounds in bounds.items():
-        show("{:12} after the last round: [{:.3f}, {:.3f}]".format(_LABELS[name], *rounds[-1]))
+        show("{:12} after the last round: [{:.3f}, {:.3f}]".format(LABELS[name], *rounds[-1]))
     if diversity is not None:
-        show(f"\n{diversity.rename(columns=_LABELS).to_string(float_format='{:.2f}'.format)}")
+        show(f"\n{diversity.rename(columns=LABELS).to_string(float_format='{:.2f}'.format)}")

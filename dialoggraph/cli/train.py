@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from functools import partial
 
 import dialoggraph as dg
 from dialoggraph.cli import options
@@ -51,6 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--freeze-words", action="store_true", default=None, help="do not train the word embeddings")
     for name, (kind, meaning) in _NUMBERS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
+    parser.add_argument(
+        "--seeds",
+        nargs="+",
+        type=options.numbers,
+        metavar="N",
+        help="train this many seeds, or each of several, into DIR/seed-N for `table`",
+    )
     parser.add_argument("--init", metavar="MODEL", help="fine-tune this model")
     parser.add_argument("--answerer", metavar="MODEL", help="for --task game, the abot that plays with --init")
     options.add_dense(parser)
@@ -67,8 +75,10 @@ _CHOICES = ("preset", "small", "resume", "overwrite", "device", "precision")
 
 def run(args: argparse.Namespace) -> None:
     given = {name: getattr(args, name) for name in (*_SETTINGS, *_PATHS, *_CHOICES)}
+    seeds = [seed for group in args.seeds or () for seed in group]
+    train = partial(dg.train_seeds, seeds=seeds[0] if len(seeds) == 1 else seeds) if seeds else dg.train
     try:
-        dg.train(
+        train(
             options.dialogs(args.dialogs, args.slice),
             args.out,
             features=options.features(args.features, args.feature_ids),

@@ -28,6 +28,7 @@ class RoundBatch(NamedTuple):
         node_view: ``[N]``: each node's column in ``views``.
         candidate_row: ``[B, K]``: each candidate's row in ``texts``, or -1 for padding.
         most_nodes: the largest graph's size, known here so that a GPU need not be asked.
+        longest_query: the number of words in the longest query, likewise.
     """
 
     graphs: Batch
@@ -37,6 +38,7 @@ class RoundBatch(NamedTuple):
     node_view: Tensor
     candidate_row: Tensor
     most_nodes: int
+    longest_query: int
 
     @property
     def text_row(self) -> Tensor:
@@ -110,7 +112,8 @@ class Collator(TokenizedCorpus):
         )
         pairs = np.stack([views % count, views // count])
         seen, nodes, options = map(torch.from_numpy, (pairs, node_view, candidate_row))
-        return RoundBatch(graphs, texts, images, seen, nodes, options, int(graphs.ptr.diff().max()))
+        longest_query = int(texts.lengths[rows[graphs.ptr[1:].numpy() - 1]].max())
+        return RoundBatch(graphs, texts, images, seen, nodes, options, int(graphs.ptr.diff().max()), longest_query)
 
     def _image_table(self, dialogs: np.ndarray) -> tuple[ImageTable | None, np.ndarray]:
         if self.features is None:

@@ -76,6 +76,8 @@ def read_model(name: StrPath) -> BaseModel:
     file = path / folder.CONFIG
     if not file.exists():
         cause = f"it is not a model folder: it has no {folder.CONFIG}" if path.exists() else "no such model folder"
+        if seed := min(path.glob("seed-*"), default=None):
+            cause = f"it holds a model for each seed: name one, such as {seed}, or give this folder to `table`"
         raise InputError.at(path, None, cause)
     content = read_json_bytes(file)
     checked_version(content, folder.FORMAT_VERSION, file)

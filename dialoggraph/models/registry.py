@@ -23,6 +23,7 @@ _BUILT_IN = (
     "bots.questioner",
     "vqa.vqa_ranker",
     "finder.finder",
+    *(f"baselines.{name}" for name in ("san", "hiecoatt", "amem", "hciae", "sf", "sca")),
 )
 _TABLE: dict[Kind, dict[str, Any]] = {"family": {}, "link": {}, "reasoner": {}}
 

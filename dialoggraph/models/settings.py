@@ -23,6 +23,7 @@ SMALL: dict[str, Any] = {
     "learning_rate": 5e-3,
     **ONE_CYCLE,
 }
+SMALL_RANKER = SMALL | {"negative_share": 0.15}
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

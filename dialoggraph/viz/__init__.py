@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from dialoggraph.viz.heat_maps import plot_heat_maps as plot_heat_maps
     from dialoggraph.viz.learning_curve import plot_learning_curve as plot_learning_curve
     from dialoggraph.viz.one_game import plot_game as plot_game
+    from dialoggraph.viz.photo_edges import plot_photo_edges as plot_photo_edges
     from dialoggraph.viz.sheet import plot_sheet as plot_sheet
     from dialoggraph.viz.structure_plot import plot_structure as plot_structure
+    from dialoggraph.viz.table_plot import plot_table as plot_table
 
 _HOMES = {
     "check_figure_path": "figure",
@@ -22,10 +24,12 @@ _HOMES = {
     "plot_game": "one_game",
     "plot_heat_maps": "heat_maps",
     "plot_learning_curve": "learning_curve",
+    "plot_photo_edges": "photo_edges",
     "plot_rank_histogram": "game_plots",
     "plot_rounds": "game_plots",
     "plot_sheet": "sheet",
     "plot_structure": "structure_plot",
+    "plot_table": "table_plot",
     "save_figure": "figure",
 }
 __all__ = list(_HOMES)

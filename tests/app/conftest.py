@@ -3,33 +3,10 @@ from threading import Thread
 
 import pytest
 
-import dialoggraph as dg
-from dialoggraph import hub
 from dialoggraph.app.routes import App
 from dialoggraph.app.server import listening
 from dialoggraph.data.images.photo_folders import list_photos
-from tests.finders import write_photo, write_tiny_finder
-from tests.samples import TINY, random_records, write_json
-from tests.tiny_blip import PHOTO_SIZE, write_tiny_blip
-
-
-@pytest.fixture(scope="session")
-def blip(tmp_path_factory):
-    return write_tiny_blip(tmp_path_factory.mktemp("blip"))
-
-
-@pytest.fixture(scope="session")
-def finder(tiny_siglip, blip, tmp_path_factory):
-    return write_tiny_finder(tmp_path_factory.mktemp("finder"), tiny_siglip, second_look=hub.reference(blip))
-
-
-@pytest.fixture(scope="session")
-def answerer(blip, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("answerer")
-    photos = {image: write_photo(folder / f"{image}.png", image) for image in range(100, 104)}
-    dialogs = write_json(folder / "d.json", random_records([3] * 4))
-    dg.train(dialogs, folder / "run", images=photos, preset="vqa", vqa=blip, photo_size=PHOTO_SIZE, **TINY)
-    return folder / "run"
+from tests.finders import write_photo
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.data.synthetic.scenes import make_scenes, write_scenes
+from dialoggraph.models import loading
 from dialoggraph.models.vlm import hf
 from dialoggraph.models.vlm.blip import Blip
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
@@ -20,7 +21,6 @@ from dialoggraph.vision import extractor
 from dialoggraph.vision.backbones import ImageEncoder
 from dialoggraph.workflows.training import configuration
 from tests.samples import WIDTH, write_json
-from tests.tiny_blip import write_tiny_blip
 from tests.tiny_language_models import write_tiny_model
 
 SIZES = {"word_size": 8, "hidden_size": 12, "min_count": 1}
@@ -106,12 +106,15 @@ def model_folder(files, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wide_blip(tmp_path_factory):
-    return write_tiny_blip(tmp_path_factory.mktemp("blip"), text_size=768, layers=1)
+def built_in(answerer, finder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("builtin")
+    shutil.copytree(answerer, folder / "answer")
+    shutil.copytree(finder, folder / "guess")
+    return folder
 
 
 @pytest.fixture
-def workspace(files, tmp_path, monkeypatch, request):
+def workspace(files, built_in, tiny_blip, tmp_path, monkeypatch, request):
     """A copy of the files, as the working folder. Downloads come from its folder server/."""
     folder, load_encoder = shutil.copytree(files, tmp_path / "workspace"), SentenceEncoder.pretrained
 
@@ -128,8 +131,9 @@ def workspace(files, tmp_path, monkeypatch, request):
         return open_ranker(str(tiny), *arguments, **protocol)
 
     def tiny_vqa(blip, source, *arguments, start=Blip.__init__, **options):
-        start(blip, request.getfixturevalue("wide_blip"), *arguments, **options)
+        start(blip, tiny_blip, *arguments, **options)
 
+    monkeypatch.setattr(loading, "BUILT_IN", built_in)
     monkeypatch.setattr(Blip, "__init__", tiny_vqa)
     monkeypatch.setattr("sys.stdin", io.StringIO("is there a dog\nwhat color is it\n"))
     monkeypatch.setattr(import_module("dialoggraph.data.download"), "_fetch", fetch)

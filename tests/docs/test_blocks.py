@@ -89,7 +89,7 @@ def replay(words, cli):
     match words:
         case ["dialoggraph", *arguments] | ["python", "-m", "dialoggraph", *arguments]:
             cli(*fill_placeholders(arguments))
-        case ["python", "-m", module, *arguments] if module.startswith("benchmarks."):
+        case ["python", "-m", module, *arguments] if module.startswith(("benchmarks.", "examples.")):
             check_flags(module, arguments)
         case ["torchrun", *arguments]:
             from torch.distributed.run import parse_args

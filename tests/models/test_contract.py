@@ -28,12 +28,15 @@ FEATURES = random_features(RECORDS)
 
 
 GENERATIVE = {"abot": {"preset": "abot"}, "abot-question": {"preset": "abot", "task": "question"}}
+RIVALS = {name: {"preset": name} for name in ("san", "hiecoatt", "amem", "hciae", "sf", "sca")}
+RIVALS |= {"sf-question": {"preset": "sf", "task": "question"}, "sca-text-only": {"preset": "sca", "images": False}}
+with_forward = pytest.mark.parametrize("model", KINDS | RIVALS, indirect=True)
 only_networks = pytest.mark.parametrize("model", KINDS, indirect=True)
 
 
-@pytest.fixture(params=KINDS | GENERATIVE)
+@pytest.fixture(params=KINDS | GENERATIVE | RIVALS)
 def model(request):
-    kind = (KINDS | GENERATIVE)[request.param]
+    kind = (KINDS | GENERATIVE | RIVALS)[request.param]
     if kind.get("preset") == "pretrained":
         kind = kind | {"pretrained": request.getfixturevalue("tiny_bert")}
     return untrained(**kind)
@@ -61,7 +64,7 @@ def test_a_batch_equals_single_rounds(model, read):
         np.testing.assert_allclose(single, batched, atol=1e-5)
 
 
-@only_networks
+@with_forward
 def test_the_training_path_gives_the_evaluators_scores(model, read):
     scores = model(whole_batch(model, read(), FEATURES)).scores.detach()
     np.testing.assert_allclose(scores, scores_of(model, read()), atol=1e-5)
@@ -85,11 +88,11 @@ def test_nothing_leaks_from_the_truth_or_from_later_rounds(model, read):
         assert not np.allclose(after[row + 1], before[row + 1])
 
 
-def test_history_matters_unless_there_are_no_steps(model, read):
+def test_history_matters_unless_the_model_has_no_place_for_it(model, read):
     changed = copy.deepcopy(RECORDS)
     changed[2]["dialog"][1] = random_records([2], seed=9)[0]["dialog"][1]
     same = np.allclose(scores_of(model, read())[-1], scores_of(model, read(changed))[-1], atol=1e-7, rtol=0)
-    assert same == (getattr(model.settings, "em_steps", 1) == 0)
+    assert same == (getattr(model.settings, "em_steps", 1) == 0 or model.name in ("san", "hiecoatt"))
 
 
 @only_networks
@@ -116,7 +119,7 @@ def test_bf16_is_close_to_fp32(model, read):
     np.testing.assert_allclose(scores_of(model, corpus, hardware), exact, atol=0.03 * max(np.abs(exact).max(), 0.1))
 
 
-@only_networks
+@with_forward
 def test_gradients_are_finite_in_bf16(model, read):
     corpus = read()
     with Hardware.choose("cpu", "bf16").autocast():
@@ -166,7 +169,9 @@ def test_attention_covers_the_real_regions_where_a_model_attends(model, read):
     corpus, settings = read(), model.settings
     rounds = corpus.ranked_rounds(model.task)
     attention = model.score_rounds(corpus, rounds, FEATURES).attention
-    attends = "image" in model.reads and not model.generates and "attention" in settings.fusion + settings.readout
+    attends = (
+        isinstance(model, dg.Model) and "image" in model.reads and "attention" in settings.fusion + settings.readout
+    )
     regions = FEATURES.read([corpus.image_keys[dialog] for dialog in corpus.dialog_of[rounds]]).mask.sum(1)
     assert attention.lengths.tolist() == (regions * attends).tolist()
     assert attention.values.sum() == pytest.approx(len(rounds) * attends)

@@ -18,6 +18,7 @@ from tests.samples import TINY, objective_of, random_features, random_records, u
 RECORDS = random_records([2, 5, 3])
 SHARE = Share(np.arange(3), np.arange(3), 0, 0)
 GRAPH_MODELS = [(name, "answer") for name in dg.Model.presets]
+GRAPH_MODELS += [(name, "answer") for name in ("san", "hiecoatt", "amem", "hciae", "sf", "sca")]
 GRAPH_MODELS += [("plus", "question"), ("plus", "guess"), ("pretrained", "guess")]
 
 

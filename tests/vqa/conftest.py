@@ -2,12 +2,7 @@ import pytest
 
 import dialoggraph as dg
 from tests.samples import TINY, random_records, write_json
-from tests.tiny_blip import PHOTO_SIZE, noise, write_tiny_blip
-
-
-@pytest.fixture(scope="session")
-def tiny_blip(tmp_path_factory):
-    return write_tiny_blip(tmp_path_factory.mktemp("blip"))
+from tests.tiny_blip import PHOTO_SIZE, noise
 
 
 @pytest.fixture(scope="session")

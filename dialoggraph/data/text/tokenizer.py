@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from zlib import crc32
@@ -52,6 +53,16 @@ class Tokenizer:
         counts = np.bincount(texts.words.values, weights=np.repeat(times_said, texts.words.lengths))
         frequent = [word for word in np.argsort(-counts, kind="stable") if counts[word] >= min_count]
         return cls([texts.lexicon[word] for word in frequent], texts.rules)
+
+    @classmethod
+    def fit_texts(cls, texts: Iterable[str], min_count: int = 5) -> Tokenizer:
+        """As `fit`, for any texts.
+
+        >>> Tokenizer.fit_texts(["A cat?", "no, a dog", "the dog's a pug"], min_count=2).words
+        ['a', 'dog']
+        """
+        counts = Counter(word for text in texts for word in normalise(text))
+        return cls([word for word, count in counts.most_common() if count >= min_count])
 
     def extended(self, corpus: Corpus, min_count: int = 5) -> Tokenizer:
         """A vocabulary with the same ids and rules, followed by the new words of a corpus.

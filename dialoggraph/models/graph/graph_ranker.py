@@ -8,29 +8,25 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from torch import nn
 from torch_geometric.data import Batch
 
 from dialoggraph.data.collate import Collator, moved
-from dialoggraph.data.ragged import Ragged
-from dialoggraph.data.text.tokenizer import PAD, Tokenizer
+from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.base import pretrained_for
+from dialoggraph.models.candidate_bank import CandidateBank
 from dialoggraph.models.graph.network import Network
 from dialoggraph.models.outputs import Output, Scored
 from dialoggraph.models.ranking_model import RankingModel, scored
 from dialoggraph.models.registry import Preset, register
-from dialoggraph.models.settings import SMALL, ImageInput, ModelSettings
-from dialoggraph.nn.reasoners import EncodedCandidates
+from dialoggraph.models.settings import SMALL, SMALL_RANKER, ImageInput, ModelSettings
 from dialoggraph.nn.text.cached_encoder import CachedEncoder
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.training.objective import Objective, TrainingData
 from dialoggraph.training.objectives.graph_ranking import GraphObjective, GraphRecipe
 from dialoggraph.training.recipes import ONE_CYCLE
 from dialoggraph.vision.source import ImageSource
-
-TEXTS_AT_ONCE = 4096
 
 PLUS: dict[str, Any] = {
     "bag_of_words": True,
@@ -46,7 +42,6 @@ PLUS: dict[str, Any] = {
     **ONE_CYCLE,
 }
 SMALL_PLUS = SMALL | {"epochs": 8, "dropout": 0.2, "word_dropout": 0.2, "weight_decay": 0.15, "negative_share": 0.1}
-_SMALL = SMALL | {"negative_share": 0.15}
 
 
 @register("graph")
@@ -65,13 +60,13 @@ class Model(Network, RankingModel):
     presets: ClassVar[dict[str, Preset]] = {
         "plus": Preset(PLUS, SMALL_PLUS),
         "pretrained": Preset(PLUS | {"pretrained": "sentence-transformers/all-MiniLM-L6-v2"}, SMALL_PLUS),
-        "paper": Preset({}, _SMALL),
-        "lf": Preset({"fusion": "none", "reasoner": "joined", "readout": "concat"}, _SMALL),
-        "lf-att": Preset({"fusion": "none", "reasoner": "joined", "readout": "attention"}, _SMALL),
-        "hre": Preset({"fusion": "concat", "reasoner": "recurrent"}, _SMALL),
-        "hrea": Preset({"fusion": "concat", "reasoner": "recurrent-attention"}, _SMALL),
-        "mn": Preset({"fusion": "query", "reasoner": "memory"}, _SMALL),
-        "mn-att": Preset({"fusion": "query", "reasoner": "memory", "readout": "attention"}, _SMALL),
+        "paper": Preset({}, SMALL_RANKER),
+        "lf": Preset({"fusion": "none", "reasoner": "joined", "readout": "concat"}, SMALL_RANKER),
+        "lf-att": Preset({"fusion": "none", "reasoner": "joined", "readout": "attention"}, SMALL_RANKER),
+        "hre": Preset({"fusion": "concat", "reasoner": "recurrent"}, SMALL_RANKER),
+        "hrea": Preset({"fusion": "concat", "reasoner": "recurrent-attention"}, SMALL_RANKER),
+        "mn": Preset({"fusion": "query", "reasoner": "memory"}, SMALL_RANKER),
+        "mn-att": Preset({"fusion": "query", "reasoner": "memory", "readout": "attention"}, SMALL_RANKER),
     }
 
     def __init__(
@@ -113,32 +108,13 @@ class Model(Network, RankingModel):
         return twin
 
     def batch_scorer(self, collator: Collator, batches: list[np.ndarray]) -> Callable[[Batch], Scored]:
-        return partial(self._score_graphs, collator, self._encode_candidates(collator, batches))
+        bank = CandidateBank(
+            collator, self.task, batches, lambda table: self.text_encoder(moved(table, self.device)).vectors
+        )
+        return partial(self._score_graphs, collator, bank)
 
-    def _score_graphs(self, collator: Collator, bank: EncodedCandidates, graphs: Batch) -> Scored:
-        texts = graphs.candidates
-        graphs.candidates = texts[:, :0]  # they are encoded already
-        real = texts >= 0
-        used, row = bank.row[texts[real]].unique(return_inverse=True)
-        rows = torch.full_like(texts, -1).masked_scatter(real, row)
-        candidates = moved(EncodedCandidates(bank.vectors[used], bank.tokens[used], rows), self.device)
+    def _score_graphs(self, collator: Collator, bank: CandidateBank, graphs: Batch) -> Scored:
+        candidates, real = bank.take(graphs)
         graph = self.encode(collator(graphs).to(self.device))
         inferred = self.infer(graph)
         return scored(graphs, real, Output(self.score(graph, inferred, candidates), inferred.alpha), inferred.attention)
-
-    def _encode_candidates(self, collator: Collator, batches: list[np.ndarray]) -> EncodedCandidates:
-        """Every candidate of all batches, encoded once. Here ``row`` has one entry for each text of the corpus."""
-        options = collator.corpus.candidates(self.task).options
-        used = np.zeros(len(collator.corpus.texts), bool)
-        for rounds in batches:
-            used[options.take(rounds).values] = True
-        # Sorted, so that texts with a common prefix fall into the same table.
-        tokens, position = np.unique(collator.tokens(np.flatnonzero(used)).padded(PAD), axis=0, return_inverse=True)
-        vectors = []
-        for start in range(0, len(tokens), TEXTS_AT_ONCE):
-            part = tokens[start : start + TEXTS_AT_ONCE]
-            table, rows = collator.table_of(Ragged.from_padded(part, part != PAD))
-            vectors.append(self.text_encoder(moved(table, self.device)).vectors[rows])
-        row = np.zeros(len(used), np.int64)
-        row[used] = position.ravel()
-        return EncodedCandidates(torch.cat(vectors), torch.from_numpy(tokens), torch.from_numpy(row))

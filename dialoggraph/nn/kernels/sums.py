@@ -20,4 +20,6 @@ def sum_by_key(
     ordered, order = keys.sort(stable=True)
     starts = torch.searchsorted(ordered, torch.arange(count, device=keys.device))
     factors = None if weights is None else weights[order]
-    return F.embedding_bag(order if rows is None else rows[order], values, starts, mode="sum", per_sample_weights=factors)
+    return F.embedding_bag(
+        order if rows is None else rows[order], values, starts, mode="sum", per_sample_weights=factors
+    )

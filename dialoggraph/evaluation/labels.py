@@ -1,0 +1,28 @@
+"""The metrics' usual names, by their keys."""
+
+LABELS = {
+    "mrr": "MRR",
+    "r1": "R@1",
+    "r5": "R@5",
+    "r10": "R@10",
+    "mpr": "MPR",
+    "hits1": "Hits@1",
+    "hits5": "Hits@5",
+    "hits10": "Hits@10",
+    "bri": "BRI",
+    "median_rank": "median rank",
+    "lexical_diversity": "lexical diversity %",
+    "question_diversity": "question diversity %",
+    "games_with_repeats": "games with a repeat %",
+    "mean_rank": "mean rank",
+    "ndcg": "NDCG",
+    "antecedent_accuracy": "antecedent accuracy",
+    "antecedent_random": "  of a random pair",
+    "antecedent_previous": "  of the previous pair",
+    "antecedent_first": "  of the first pair",
+    "antecedent_rounds": "rounds with an antecedent",
+    "fall_heaviest": "fall in probability without the heaviest edge",
+    "fall_random": "  without a random edge",
+    "pronoun_r1": "R@1 with a pronoun",
+    "planted_edge": "heaviest edge is the planted one",
+}

@@ -1,0 +1,1 @@
+"""The rival systems of Zheng et al.'s Table 1, reimplemented in outline."""

@@ -1,0 +1,1 @@
+"""PhotoBook's listener task, as a task of your own on dialoggraph."""
