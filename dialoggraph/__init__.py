@@ -1,5 +1,6 @@
 """Reasoning over visual dialogs as graphs with an unobserved node. Names load on first use."""
 
+import warnings
 from typing import TYPE_CHECKING
 
 from dialoggraph.lazy import exports
@@ -64,6 +65,9 @@ if TYPE_CHECKING:
     from dialoggraph.workflows.table import write_table as write_table
     from dialoggraph.workflows.train import train as train
     from dialoggraph.workflows.training.seeds import train_seeds as train_seeds
+
+# PyTorch Geometric trips this on import, and users can do nothing about it.
+warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
 
 _HOMES = {
     **{name: name for name in ("data", "mrf", "nn", "vision", "viz")},

@@ -95,12 +95,12 @@ def tiny_blip(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def finder(tiny_siglip, tiny_blip, tmp_path_factory):
+def finder_folder(tiny_siglip, tiny_blip, tmp_path_factory):
     return write_tiny_finder(tmp_path_factory.mktemp("finder"), tiny_siglip, second_look=hub.reference(tiny_blip))
 
 
 @pytest.fixture(scope="session")
-def answerer(tiny_blip, tmp_path_factory):
+def answerer_folder(tiny_blip, tmp_path_factory):
     folder = tmp_path_factory.mktemp("answerer")
     photos = {image: write_photo(folder / f"{image}.png", image) for image in range(100, 104)}
     dialogs = write_json(folder / "d.json", random_records([3] * 4))

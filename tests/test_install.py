@@ -13,6 +13,10 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from PIL import Image
+
+from dialoggraph import hub
+from dialoggraph.models.loading import BUILT_IN
 
 pytestmark = pytest.mark.slow
 
@@ -48,10 +52,12 @@ EXTRA_FOR = {
 }
 
 
-def run(*command, cwd):
+def run(*command, cwd, said=""):
     # These variables could lead Python or git back to the checkout.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "GIT_"))}
-    done = subprocess.run(command, cwd=cwd, env=inherited | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=cwd, env=inherited | {"HF_HUB_OFFLINE": "1"}, input=said, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -117,6 +123,30 @@ def test_the_demo_runs(source, request, tmp_path):
     assert all((tmp_path / "runs/demo" / name).exists() for name in ("structure.png", "dialog.png", "report.html"))
     summary = run(environment / "bin/dialoggraph", "inspect", "runs/demo/data/val.json", "--json", cwd=tmp_path)
     assert json.loads(summary)["dialogs"] == 8
+
+
+@pytest.mark.pretrained
+@pytest.mark.parametrize("source", ["from_wheel", "from_git"])
+def test_chat_and_find_run_on_the_models_that_ship(source, request, tmp_path):
+    for name in "answer", "guess":  # the commands then work offline
+        for file in (BUILT_IN / name).rglob("*.json"):
+            if file.name in ("backbone.json", "vqa.json"):
+                stored = json.loads(file.read_bytes())
+                hub.model_folder(hub.Backbone(**stored.get("backbone", stored)))
+    (tmp_path / "photos").mkdir()
+    for colour in "red", "green", "blue":
+        Image.new("RGB", (64, 48), colour).save(tmp_path / "photos" / f"{colour}.png")
+    command = request.getfixturevalue(source) / "bin/dialoggraph"
+    reply = run(command, "chat", "photos/blue.png", "--json", cwd=tmp_path, said="what color is the picture\n")
+    assert json.loads(reply)["answer"] == "blue"
+    found = run(command, "find", "photos", "a plain green picture", "--no-questions", "--json", cwd=tmp_path)
+    assert "green.png" in str(json.loads(found)["top"][0])
+
+
+def test_an_import_prints_nothing_and_leaves_the_environment_alone(from_wheel):
+    check = "import os; before = dict(os.environ); import dialoggraph.nn; assert os.environ == before"
+    done = subprocess.run([from_wheel / "bin/python", "-c", check], cwd=from_wheel, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 def test_whatever_needs_an_extra_names_it(from_wheel, scenes, tmp_path):

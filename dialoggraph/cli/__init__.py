@@ -9,7 +9,6 @@ import logging
 import os
 import pkgutil
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -71,8 +70,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     Args:
         argv: The arguments after the program's name; by default those of this process.
     """
-    # PyTorch Geometric trips this on import, and users can do nothing about it.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = _plugin_parser()

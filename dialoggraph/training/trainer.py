@@ -23,6 +23,7 @@ from dialoggraph.nn.kernels.buffer_pool import BufferPool
 from dialoggraph.processes import Processes
 from dialoggraph.training.checkpoint import CHECKPOINT, History, Progress, load_checkpoint, save_checkpoint
 from dialoggraph.training.data_loader import STOP_SIGNALS, load_batches
+from dialoggraph.training.forecast import Forecast
 from dialoggraph.training.objective import Objective
 from dialoggraph.training.recipes import Recipe, RunSettings
 from dialoggraph.training.sampler import Sampler
@@ -69,6 +70,7 @@ class Trainer:
         self._interrupted = threading.Event()
         self._buffers = BufferPool()
         self._unread: list[Tensor] = []
+        self._forecast = Forecast(self._last, self.hardware.device)
 
     def resume(self) -> None:
         self.progress = load_checkpoint(self.out / CHECKPOINT, self.progress, self.objective, self.optimizer)
@@ -106,6 +108,7 @@ class Trainer:
                 if step != steps[-1] and len(self._unread) < read_every:
                     continue
                 loss, stop = self._read_losses()
+                self._forecast.note(self.progress.step)
                 bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 if step == steps[-1]:
                     break

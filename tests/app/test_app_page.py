@@ -54,10 +54,10 @@ def expect_search(page, search, folder):
     expect(page.locator("#question-text")).to_have_text(f"{search.ask().capitalize()}?")
 
 
-def test_finding_a_photo_from_start_to_end(open_app, folder, finder, answerer):
-    page = open_app(folder, answerer, finder)
+def test_finding_a_photo_from_start_to_end(open_app, folder, finder_folder, answerer_folder):
+    page = open_app(folder, answerer_folder, finder_folder)
     expect(page.locator("#indexed")).to_have_text("20 photos")
-    search = dg.find(folder, "a red bus", model=finder)
+    search = dg.find(folder, "a red bus", model=finder_folder)
     say(page, "a red bus")
     expect_search(page, search, folder)
     for act, turn in [
@@ -82,14 +82,16 @@ def test_finding_a_photo_from_start_to_end(open_app, folder, finder, answerer):
     other.goto(page.url)
     expect(other.locator("#find-hint")).to_be_visible()
     say(other, "a cat")
-    expect_search(other, dg.find(folder, "a cat", model=finder), folder)
+    expect_search(other, dg.find(folder, "a cat", model=finder_folder), folder)
 
     page.reload()
     best = search.top(1, second_look=True)[0]
     page.locator("#grid button").first.press("Enter")
     expect(page.locator("#photo-name")).to_have_text(str(best))
     say(page, "is there a dog")
-    expect(page.locator("#ask-lines .answer")).to_have_text(dg.chat(best, model=answerer).ask("is there a dog").best)
+    expect(page.locator("#ask-lines .answer")).to_have_text(
+        dg.chat(best, model=answerer_folder).ask("is there a dog").best
+    )
     assert page.evaluate("[...document.images].filter((image) => image.complete && !image.naturalWidth).length") == 0
     page.go_back()
     expect(page.locator("#find-lines li")).to_have_count(4)
@@ -97,9 +99,9 @@ def test_finding_a_photo_from_start_to_end(open_app, folder, finder, answerer):
     expect(page.locator("#find-lines li")).to_have_count(0)
 
 
-def test_asking_about_a_dropped_photo_from_start_to_end(open_app, answerer, tmp_path):
+def test_asking_about_a_dropped_photo_from_start_to_end(open_app, answerer_folder, tmp_path):
     photo = write_photo(tmp_path / "photos" / "mine.png", 5)
-    page = open_app(None, answerer, viewport={"width": 380, "height": 700}, color_scheme="dark")
+    page = open_app(None, answerer_folder, viewport={"width": 380, "height": 700}, color_scheme="dark")
     page.set_input_files("#file", {"name": "notes.png", "mimeType": "image/png", "buffer": b"text"})
     expect(page.locator("#problem")).to_contain_text("not an image")
     carry = "(bytes) => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(bytes)], 'mine.png')); return d }"  # noqa: E501
@@ -113,7 +115,7 @@ def test_asking_about_a_dropped_photo_from_start_to_end(open_app, answerer, tmp_
         say(page, answer)
     page.get_by_label("Take back question 1").click()
 
-    chat = dg.chat(photo, model=answerer)
+    chat = dg.chat(photo, model=answerer_folder)
     chat.add("is there a dog", "yes indeed")
     reply = chat.ask("is it red")
     for _ in range(2):
@@ -134,11 +136,11 @@ def test_asking_about_a_dropped_photo_from_start_to_end(open_app, answerer, tmp_
     saved.save_as(file)
     (dialog,) = dg.read_dialogs(file)
     assert (file.name, dialog.image_id, dialog.history) == ("mine.jsonl", "mine.png", chat.dialog.history)
-    dg.train(file, tmp_path / "run", images=photo.parent, init=answerer, epochs=TINY["epochs"])
+    dg.train(file, tmp_path / "run", images=photo.parent, init=answerer_folder, epochs=TINY["epochs"])
     assert dg.load(tmp_path / "run").name == "vqa"
 
 
-def test_it_says_what_it_waits_for_and_searches_what_is_indexed_so_far(open_app, folder, finder, monkeypatch):
+def test_it_says_what_it_waits_for_and_searches_what_is_indexed_so_far(open_app, folder, finder_folder, monkeypatch):
     may_load = Event()
     may_go_on = Event()
     load_finder = find.load_finder
@@ -147,7 +149,7 @@ def test_it_says_what_it_waits_for_and_searches_what_is_indexed_so_far(open_app,
     monkeypatch.setattr(
         Finding, "index_some", lambda it: (may_go_on.is_set() or not it.progress.done) and index_some(it)
     )
-    page = open_app(folder, "absent", finder)
+    page = open_app(folder, "absent", finder_folder)
     expect(page.locator("#doing")).to_have_text("Loading the model that searches")
     say(page, "a dog")
     may_load.set()

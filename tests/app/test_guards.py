@@ -81,13 +81,13 @@ def test_answers_are_kept_out_of_caches_and_frames_and_the_page_may_ask_only_its
     assert "://" not in page.text
 
 
-def test_only_indexed_photos_are_served_and_never_by_a_path(start, folder, finder):
+def test_only_indexed_photos_are_served_and_never_by_a_path(start, folder, finder_folder):
     outside = write_photo(folder.parent / "secret.png", 99)
     (folder / "notes.jpg").write_text("private notes")
     exif = Image.Exif()
     exif[0x013B] = "private"
     Image.new("RGB", (3000, 1500)).save(folder / "big.jpg", exif=exif)
-    address = start(folder, guess_model=finder)
+    address = start(folder, guess_model=finder_folder)
     while not (index := call(address, "status").json()["index"])["finished"]:
         time.sleep(0.05)
     assert (index["searchable"], index["total"], index["problem"]) == (21, 22, None)

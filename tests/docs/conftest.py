@@ -106,10 +106,10 @@ def model_folder(files, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def built_in(answerer, finder, tmp_path_factory):
+def built_in(answerer_folder, finder_folder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("builtin")
-    shutil.copytree(answerer, folder / "answer")
-    shutil.copytree(finder, folder / "guess")
+    shutil.copytree(answerer_folder, folder / "answer")
+    shutil.copytree(finder_folder, folder / "guess")
     return folder
 
 

@@ -1,15 +1,7 @@
 import pytest
 
 import dialoggraph as dg
-from dialoggraph import hub
-from tests.finders import write_photo, write_tiny_finder
-from tests.tiny_blip import write_tiny_blip
-
-
-@pytest.fixture(scope="session")
-def finder_folder(tiny_siglip, tmp_path_factory):
-    looker = hub.reference(write_tiny_blip(tmp_path_factory.mktemp("blip")))
-    return write_tiny_finder(tmp_path_factory.mktemp("finder"), tiny_siglip, second_look=looker)
+from tests.finders import write_photo
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def test_a_batch_equals_single_rounds(model, read):
 
 @with_forward
 def test_the_training_path_gives_the_evaluators_scores(model, read):
-    scores = model(whole_batch(model, read(), FEATURES)).scores.detach()
+    scores = model.outputs(whole_batch(model, read(), FEATURES)).scores.detach()
     np.testing.assert_allclose(scores, scores_of(model, read()), atol=1e-5)
 
 
@@ -81,7 +81,7 @@ def test_nothing_leaks_from_the_truth_or_from_later_rounds(model, read):
         rounds[2]["question"] = rounds[2]["question_options"][rounds[2]["question_gt_index"]]
 
     row = read().ranked_rounds(model.task).tolist().index(3)
-    ways = scores_of, lambda model, corpus: model(whole_batch(model, corpus, FEATURES)).scores.detach()
+    ways = scores_of, lambda model, corpus: model.outputs(whole_batch(model, corpus, FEATURES)).scores.detach()
     for score in ways[: 1 if model.generates else 2]:
         before, after = score(model, read()), score(model, read(changed))
         np.testing.assert_allclose(after[: row + 1], before[: row + 1], atol=1e-6)
@@ -123,7 +123,7 @@ def test_bf16_is_close_to_fp32(model, read):
 def test_gradients_are_finite_in_bf16(model, read):
     corpus = read()
     with Hardware.choose("cpu", "bf16").autocast():
-        model.train()(whole_batch(model, corpus, FEATURES)).scores.sum().backward()
+        model.train().outputs(whole_batch(model, corpus, FEATURES)).scores.sum().backward()
     assert model.text_encoder.embedding.weight.grad.isfinite().all()
 
 

@@ -116,6 +116,7 @@ def test_train_evaluate_and_explain_take_images(cli, album, tiny_blip, tmp_path)
     (tmp_path / "tiny.yaml").write_text(f"vqa: {tiny_blip}\nphoto_size: {PHOTO_SIZE}")
     sizes = ["--config", tmp_path / "tiny.yaml", "--missing-photos", "--epochs", 1, "--small"]
     cli("train", "--preset", "vqa", *data, *sizes, "--out", tmp_path / "run")
-    assert 0 < cli("evaluate", tmp_path / "run", *data, "--json")["mrr"] <= 1
+    rough, exact = (cli("evaluate", tmp_path / "run", *data, "--precision", way, "--json") for way in ("bf16", "fp32"))
+    assert rough["mrr"] == pytest.approx(exact["mrr"], abs=0.05)
     cli("explain", tmp_path / "run", *data, "--out", tmp_path / "report.html")
     assert (tmp_path / "report.html").exists()

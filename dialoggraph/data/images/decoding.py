@@ -3,6 +3,7 @@
 import io
 import os
 from pathlib import Path
+from threading import Lock
 from typing import IO
 
 import numpy as np
@@ -22,6 +23,7 @@ MAX_CAMERA_PIXELS = 300_000_000
 HUGE_PIXELS = 90_000_000
 HUGE_MIN_SIDE = 1500
 
+_pillow_limit = Lock()
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -59,6 +61,15 @@ def open_image(photo: Photo | IO[bytes], min_side: int | None = None) -> Image.I
 
 
 class _Jpeg(JpegImagePlugin.JpegImageFile):
+    def _open(self) -> None:
+        """Pillow's limit of pixels is lower than a phone's photos. It is a global, and only the header is read here."""
+        with _pillow_limit:
+            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+            try:
+                super()._open()
+            finally:
+                Image.MAX_IMAGE_PIXELS = limit
+
     def _read_dpi_from_exif(self) -> None:
         """An odd resolution, which nothing here needs, would make Pillow refuse the file."""
 

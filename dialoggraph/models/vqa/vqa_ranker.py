@@ -260,7 +260,9 @@ class VqaModel(Model):
             self.reading(corpus.before(round_), corpus.texts[corpus.question[round_]], own[:-1]).question
             for round_, own in zip(rounds, weights, strict=True)
         ]
-        evidence = moved(collator.evidence(batch, collator.see(rounds, questions)), self.device)
+        # The VQA model always computes in fp32, so that its cache serves runs of any precision.
+        with torch.autocast(self.device.type, enabled=False):
+            evidence = moved(collator.evidence(batch, collator.see(rounds, questions)), self.device)
         return scored(graphs, graphs.candidates >= 0, self._output(graph, inferred, evidence))
 
     def _output(self, graph: EncodedGraph, inferred: Inferred, evidence: Any) -> Output:
