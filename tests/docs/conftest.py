@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import socket
+import zipfile
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -34,7 +35,11 @@ COPIES = {
     "photos/desk.jpg": "photos/0.jpg",
     "photos/cat.jpg": "photos/0.jpg",
     "server/visdial_1.0_val_dense_annotations.json": "val_dense.json",
-    **{f"server/features_faster_rcnn_x101_{split}.h5": f"{split}.h5" for split in ("train", "val", "test")},
+}
+PHOTO_ARCHIVES = {
+    "train": {"train2014": slice(8), "val2014": slice(8, None)},
+    "val": {"VisualDialog_val2018": slice(None)},
+    "test": {"VisualDialog_test2018": slice(None)},
 }
 
 
@@ -91,6 +96,10 @@ def files(shrunk, tmp_path_factory):
             dg.extract(root / "photos", SIGLIP, root / f"DATA/photos/siglip_{split}.h5")
         corpus = dg.read_dialogs(root / f"{split}.json")
         dg.write_dialogs(corpus, root / f"server/visdial_1.0_{split}.zip")
+        for archive, own in PHOTO_ARCHIVES[split].items():
+            with zipfile.ZipFile(root / f"server/{archive}.zip", "w") as file:
+                for image in (scene.dialog.image_id for scene in part[own]):
+                    file.write(root / f"photos/{image}.jpg", f"{archive}/{'COCO_' * (split == 'train')}{archive}_{image:012}.jpg")
         for folder in "subset", "official", "photos":
             dg.write_dialogs(corpus, root / f"DATA/{folder}/{split}.json.gz")
     for copy, original in COPIES.items():

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import zipfile
 from unittest import mock
 
 import pytest
@@ -25,6 +26,8 @@ record() { printf '%s\0' "$block_line" "$PWD" "$@" >&3; printf '\1' >&3; }
 dialoggraph() { record dialoggraph "$@"; }
 python() { record python "$@"; }
 torchrun() { record torchrun "$@"; }
+mkdir() { record mkdir "$@"; }
+mv() { record mv "$@"; }
 pip() { record pip "$@"; }
 top=$PWD
 """
@@ -91,6 +94,10 @@ def replay(words, cli):
             cli(*fill_placeholders(arguments))
         case ["python", "-m", module, *arguments] if module.startswith(("benchmarks.", "examples.")):
             check_flags(module, arguments)
+        case ["python", "-m", "zipfile", *arguments]:
+            zipfile.main(arguments)
+        case ["mkdir" | "mv", *_]:
+            subprocess.run(words, check=True)
         case ["torchrun", *arguments]:
             from torch.distributed.run import parse_args
 
