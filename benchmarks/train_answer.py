@@ -11,19 +11,7 @@ from pathlib import Path
 import dialoggraph as dg
 
 TEXT = {"preset": "vqa", "small": True, "pretrained": "sentence-transformers/all-MiniLM-L6-v2"}
-PHOTOS = {"epochs": 4, "learning_rate": 1e-2, "text_rate": 0.02, "negative_share": 0.25, "missing_photos": True}
-
-
-def train_on_photos(dialogs: dg.Corpus, images: str, count: int | None, runs: Path) -> None:
-    """Write the model, with weights of half the size, into ``runs/answer``."""
-    photos = dg.open_photos(images)
-    chosen = {name: photos[name] for name in list(dialogs.image_ids)[:count]}
-    model = dg.train(dialogs, runs / "photos", images=chosen, init=runs / "text", resume=True, **PHOTOS)
-    model.half().save(runs / "answer", overwrite=True)
-
-
-def train_control(dialogs: dg.Corpus, runs: Path) -> None:
-    dg.train(dialogs, runs / "blind", init=runs / "text", resume=True, **PHOTOS)
+PHOTOS = {"epochs": 4, "learning_rate": 1e-2, "text_rate": 0.02, "negative_share": 0.25}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -31,8 +19,9 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--dialogs", required=True, help="all training dialogs")
     parser.add_argument("--photo-dialogs", required=True, help="those of them that have a photo")
     parser.add_argument("--images", required=True, help="the folder with their photos")
-    parser.add_argument("--max-photos", type=int, help="look only at the first so many, and learn the rest as text")
-    parser.add_argument("--out", required=True, type=Path, help="a folder for the runs; the model is OUT/answer")
+    parser.add_argument(
+        "--out", required=True, type=Path, help="the model goes to OUT/answer, the control to OUT/blind"
+    )
     args = parser.parse_args(argv)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
@@ -40,8 +29,10 @@ def main(argv: list[str] | None = None) -> None:
     others = [dialog for dialog in dg.read_dialogs(args.dialogs) if dialog.image_id not in photos]
     dg.train(others, args.out / "text", resume=True, **TEXT)
     dialogs = dg.read_dialogs(args.photo_dialogs)
-    train_on_photos(dialogs, args.images, args.max_photos, args.out)
-    train_control(dialogs, args.out)
+    second_stage = {"init": args.out / "text", "resume": True, **PHOTOS}
+    model = dg.train(dialogs, args.out / "photos", images=photos, **second_stage)
+    model.half().save(args.out / "answer", overwrite=True)
+    dg.train(dialogs, args.out / "blind", **second_stage)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,10 @@ def files(shrunk, tmp_path_factory):
         for archive, own in PHOTO_ARCHIVES[split].items():
             with zipfile.ZipFile(root / f"server/{archive}.zip", "w") as file:
                 for image in (scene.dialog.image_id for scene in part[own]):
-                    file.write(root / f"photos/{image}.jpg", f"{archive}/{'COCO_' * (split == 'train')}{archive}_{image:012}.jpg")
+                    file.write(
+                        root / f"photos/{image}.jpg",
+                        f"{archive}/{'COCO_' * (split == 'train')}{archive}_{image:012}.jpg",
+                    )
         for folder in "subset", "official", "photos":
             dg.write_dialogs(corpus, root / f"DATA/{folder}/{split}.json.gz")
     for copy, original in COPIES.items():

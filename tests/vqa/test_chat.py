@@ -64,12 +64,32 @@ def test_one_model_serves_many_chats_and_each_photo_is_encoded_once(seeing, tmp_
     assert not cache_folder().exists()
 
 
-@pytest.mark.parametrize("question", ["", "  ", "?", None])
-def test_an_empty_question_is_refused_and_changes_nothing(seeing, question):
+@pytest.mark.parametrize("question", ["", "  ", "?", None, "Thanks!", "hello there"])
+def test_a_line_that_is_no_question_is_refused_and_changes_nothing(seeing, question):
     chat = dg.chat(noise(0), model=seeing)
     with pytest.raises(InputError, match="question"):
         chat.ask(question)
     assert not chat.dialog.history
+
+
+@pytest.mark.parametrize(
+    ("denied", "question", "is_settled"),
+    [
+        ("is there a cat", "What breed is it?", True),
+        ("any people", "how many", True),
+        ("is anyone there", "what is he wearing", True),
+        ("is there a cat", "what color is it", False),
+        ("is there a cat", "is it sunny", False),
+        ("is the dog big", "what breed is it", False),
+        ("any people", "ok, is it red", False),
+    ],
+)
+def test_nothing_is_made_up_about_a_thing_that_was_denied(seeing, denied, question, is_settled):
+    chat = dg.chat(noise(0), "a dog", model=seeing)
+    chat.add(denied, "no")
+    for _ in range(1 + is_settled):
+        reply = chat.ask(question)
+        assert (reply.best == "there is none" and reply.leaned_on == 1) == is_settled
 
 
 def test_piped_questions_get_a_line_each_and_bad_lines_a_message(piped):

@@ -67,7 +67,7 @@ class EvidenceHead(nn.Module):
         self.word_weights = nn.Linear(word_size, _WORD_CUES)
         self.word_levels = nn.Linear(_STEPS, _WORD_CUES)
         self.cues = nn.Linear(_WORD_CUES + 3 * _STEPS + 2 * len(_SHARPNESS), _SIZE)
-        self.kind = nn.Linear(channels, _SIZE)
+        self.kind = nn.Sequential(nn.Dropout(0.3), nn.Linear(channels + 2 * word_size, _SIZE))
         self.gate = nn.Linear(_SIZE + 2 * _STEPS, 2 * _SIZE + 1)
         # A model that has not seen a photo yet scores as if it had no head.
         nn.init.zeros_(self.gate.weight)
@@ -96,7 +96,9 @@ class EvidenceHead(nn.Module):
         words = evidence.text_words[rows]
         vectors = functional.embedding(evidence.tokens, embeddings)
         cues = [self._likelihoods(evidence, vectors, words), _similarities(evidence, answers, vectors, words)]
-        hidden = self.cues(torch.cat(cues, dim=2)) + functional.embedding(rows, self.kind(candidates.vectors))
+        # The dialog's own vectors hardly tell "yes" from "no", since both fit the same questions.
+        kinds = self.kind(torch.cat([candidates.vectors, *_wording(evidence.text_words, vectors)], dim=1))
+        hidden = self.cues(torch.cat(cues, dim=2)) + functional.embedding(rows, kinds)
         seen = 4 * (functional.gelu(hidden + shift.unsqueeze(1)) * scale.unsqueeze(1)).mean(dim=2)
         return (scores.masked_fill(is_padding, 0) * (1 + trust.tanh() / 2) + seen).masked_fill(is_padding, -torch.inf)
 
@@ -117,6 +119,13 @@ class EvidenceHead(nn.Module):
         worst = log_probs.masked_fill(~real, 0).amin(dim=2)
         single = _steps(torch.stack([log_probs[..., 0], best, worst], dim=2)).flatten(2)
         return torch.cat([(each * real.unsqueeze(3)).sum(dim=2), single], dim=2)
+
+
+def _wording(words: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """``[T, word_size]`` twice: the embedding of each text's first word, and the scaled sum of all of them."""
+    count = (words != PAD).sum(dim=1, keepdim=True).clamp_min(1)
+    total = functional.embedding_bag(words, vectors, mode="sum", padding_idx=PAD)
+    return functional.embedding(words[:, 0], vectors), total / count.sqrt()
 
 
 def _similarities(evidence: RoundEvidence, answers: Tensor, vectors: Tensor, words: Tensor) -> Tensor:

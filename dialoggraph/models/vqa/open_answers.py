@@ -7,7 +7,8 @@ from dialoggraph.models.vlm.blip import Answer
 
 BEAM_WIDTH = 4
 # The VQA model was trained to answer every question, so it never says this itself.
-STOCK_REPLIES = ("I can't tell",)
+CANNOT_TELL = "I can't tell"
+STOCK_REPLIES = (CANNOT_TELL,)
 # The next two were chosen for the likelihood of people's answers in a fold of the training dialogs.
 # A stock reply stands for all of its wordings, so its score is raised.
 STOCK_BONUS = 1.0

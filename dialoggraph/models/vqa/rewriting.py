@@ -30,8 +30,10 @@ _OF_PEOPLE = re.compile(r"\b(wearing|wear|dressed|smiling|holding|male|female|me
 _ELLIPSES = {
     re.compile(r"(what|which) colou?rs?|how (old|big|tall|large)"): "{question} {verb} the {thing}",
     re.compile(r"(what|which) (kind|type|sort|breed|brand)s?"): "{question} of {thing}",
-    re.compile(r"how many"): "{question} {thing}",
+    re.compile(r"how many( are there| of them)?"): "how many {thing}",
 }
+# The VQA model was trained on questions alone.
+_DESCRIBE = re.compile(r"(please )?(describe|tell me about) (it|this|(the|this) (picture|photo|image|scene))")
 # An edge is followed only if it has this share of the heaviest edge's weight.
 MIN_EDGE_SHARE = 0.05
 
@@ -53,11 +55,13 @@ def rewrite(question: str, dialog: Dialog, weights: np.ndarray, not_nouns: Set[s
     """
     words = normalise(question)
     text = " ".join(words)
+    if _DESCRIBE.fullmatch(text):
+        return Reading("what is in this picture")
     if template := next((template for form, template in _ELLIPSES.items() if form.fullmatch(text)), None):
         for node, mention in _by_weight(dialog, weights, not_nouns):
             verb = "are" if mention.fits("they") else "is"
             return Reading(template.format(question=text, verb=verb, thing=" ".join(mention.words)), node)
-    elif (place := _open_pronoun(words, not_nouns)) is not None:
+    elif (place := _place_of_pronoun(words, not_nouns)) is not None:
         pronoun = _SUBJECT_OF[words[place]]
         needs_people = pronoun == "they" and _OF_PEOPLE.search(text)
         for node, mention in _by_weight(dialog, weights, not_nouns):
@@ -71,7 +75,14 @@ def rewrite(question: str, dialog: Dialog, weights: np.ndarray, not_nouns: Set[s
 def may_refer(question: str) -> bool:
     """Whether `rewrite` could change the question in some dialog."""
     words = normalise(question)
-    return any(word in _SUBJECT_OF for word in words) or any(form.fullmatch(" ".join(words)) for form in _ELLIPSES)
+    forms = _DESCRIBE, *_ELLIPSES
+    return any(word in _SUBJECT_OF for word in words) or any(form.fullmatch(" ".join(words)) for form in forms)
+
+
+def open_pronoun(words: list[str], not_nouns: Set[str]) -> str | None:
+    """Return "it", "he", "she" or "they" if the question has a form of it that refers to the dialog."""
+    place = _place_of_pronoun(words, not_nouns)
+    return None if place is None else _SUBJECT_OF[words[place]]
 
 
 def _by_weight(dialog: Dialog, weights: np.ndarray, not_nouns: Set[str]) -> Iterator[tuple[int, Mention]]:
@@ -81,7 +92,7 @@ def _by_weight(dialog: Dialog, weights: np.ndarray, not_nouns: Set[str]) -> Iter
             yield from ((node, mention) for mention in _node_mentions(dialog, node, not_nouns))
 
 
-def _open_pronoun(words: list[str], not_nouns: Set[str]) -> int | None:
+def _place_of_pronoun(words: list[str], not_nouns: Set[str]) -> int | None:
     """The place of the first pronoun, unless it means nothing, or something that the question itself names."""
     place = next((place for place, word in enumerate(words) if word in _SUBJECT_OF), None)
     if place is None or (words[place] == "it" and _EMPTY_IT.search(" ".join(words))):

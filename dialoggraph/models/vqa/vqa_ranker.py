@@ -42,6 +42,7 @@ from dialoggraph.models.vqa.evidence_head import EvidenceHead
 from dialoggraph.models.vqa.mentions import words_that_are_not_nouns
 from dialoggraph.models.vqa.open_answers import BEAM_WIDTH, open_answers
 from dialoggraph.models.vqa.rewriting import may_refer, rewrite
+from dialoggraph.models.vqa.unanswerable import check_is_question, settled_reply
 from dialoggraph.models.vqa.viewers import FrozenVqa, LiveViewer, VqaReference
 from dialoggraph.models.vqa.vqa_objective import VqaObjective, VqaRecipe
 from dialoggraph.nn import EncodedGraph, Inferred
@@ -194,14 +195,18 @@ class VqaModel(Model):
         """As `Ranker.answer`. Without ``candidates``, the VQA model's answers and the stock replies are ranked."""
         if candidates is not None or not self.saw_photos:
             return super().answer(dialog, question, candidates, image)
-        if not any(map(str.isalnum, checked_question(question))):
-            raise InputError("the question is empty")
+        check_is_question(checked_question(question))
         corpus, images = one_round(dialog, Round(question, None, [question]), image)
         photo = self._checked_photos(images.photos)[corpus.image_ids[0]]
         reading = Reading(question)
         if may_refer(question):
             (weights,) = self.edges_of(corpus, np.array([len(dialog.history)]))
             reading = self.reading(dialog, question, _mean_over_steps(weights))
+        if settled := settled_reply(question, dialog, reading, self.not_nouns):
+            text, node = settled
+            structure = self.structure(dialog, question)
+            structure = structure and replace(structure, prediction=text, read_as=question)
+            return Prediction([text], np.ones(1), structure, question, node)
         offsets = open_answers(self.viewer(self.device).answers(photo, reading.question, BEAM_WIDTH))
         ranked = super().answer(dialog, question, list(offsets), image)
         weighed = ranked.probabilities * np.exp(list(offsets.values()))
