@@ -171,7 +171,7 @@ class PhotoSearch:
 
     def _sorted_lines(self) -> tuple[list[tuple[int, str]], list[tuple[int, Line]]]:
         """The parts of the caption, and the rounds, each with its turn. The description is turn 0."""
-        caption = []
+        caption: list[tuple[int, str]] = []
         rounds = []
         words = 0
         for turn, lines in enumerate([self._opening, *(turn.lines for turn in self.turns)]):

@@ -192,7 +192,7 @@ class PhotoIndex:
         encoded = self._encode({photo.digest: photo.pixels for _, _, photo in kept if photo.pixels is not None})
         digests = np.stack([np.frombuffer(photo.digest, np.uint8) for _, _, photo in kept])
         self._digests.write([key for _, key, _ in kept], digests)
-        vectors = np.stack([encoded.get(photo.digest, photo.vector) for _, _, photo in kept])
+        vectors = np.stack([encoded[photo.digest] if photo.vector is None else photo.vector for _, _, photo in kept])
         total = len(self) + len(kept)
         self._room[len(self) : total] = torch.from_numpy(vectors)
         self.indexed = Indexed([*self.indexed.names, *(name for name, _, _ in kept)], self._room[:total])

@@ -91,7 +91,7 @@ def write_table(table: Table, path: StrPath, *, overwrite: bool = False) -> None
     """
     check_table_output(path, table, overwrite=overwrite)
     if as_text := _AS_TEXT.get(Path(path).suffix.lower()):
-        write_bytes(path, f"{as_text(table)}\n".encode(errors="replace"))  # type: ignore[operator]
+        write_bytes(path, f"{as_text(table)}\n".encode(errors="replace"))
     else:
         save_figure(plot_table(table), path, overwrite=overwrite)
 

@@ -1,4 +1,4 @@
-"""Train a listener for PhotoBook and the same model with equal edges, score both, and draw a round.
+"""Train a listener for PhotoBook and two controls, score them, and draw a round.
 
     python -m examples.photobook DIR --out RUN --json
 
@@ -9,11 +9,11 @@ import argparse
 import json
 import logging
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch_geometric.data import Data
 
 import dialoggraph as dg
 from examples.photobook.games import HIGHLIGHTED, Round, read_rounds
@@ -25,9 +25,8 @@ SCHEDULE = {"batch_size": 64, "learning_rate": 5e-3, "schedule": "one-cycle", "w
 ROWS = {"accuracy": "learned edges", "constant": "equal edges", "shuffled": "shuffled photos", "rule": "a rule"}
 
 
-def draw(listener: Listener, round_: Round, graph: Data, images: Path, out: Path) -> None:
+def draw(round_: Round, logits: torch.Tensor, weights: torch.Tensor, images: Path, out: Path) -> None:
     view = round_.view
-    logits, weights = listener.predict([graph])
     lines = [f"{'me' if own else 'partner'}: {line}" for line, own in zip(view.lines, view.own, strict=True)]
     said = zip(logits.sigmoid().tolist(), round_.common, strict=True)
     labels = [f"{chance:.0%} common; it {'is' if common else 'is not'}" for chance, common in said]
@@ -46,24 +45,21 @@ def study(args: argparse.Namespace) -> tuple[dg.Table, int]:
     # Either player has a view of each chat, so a word that is counted 10 times was said 5 times.
     tokenizer = dg.data.Tokenizer.fit_texts((line for view in views[:first] for line in view.lines), min_count=10)
     graphs = [graph_of(view, fit, tokenizer) for view, fit in zip(views, fits, strict=True)]
-    scored = list(zip(views[first:], fits[first:], strict=True))
     rng = np.random.default_rng(0)
-    shuffled = [graph_of(view, fit[:, rng.permutation(fit.size(1))], tokenizer) for view, fit in scored]
+    shuffled = [graph_of(view, fit[:, rng.permutation(6)], tokenizer) for view, fit in zip(views, fits, strict=True)]
 
-    def trained(name: str, seed: int) -> Listener:
+    guesses = defaultdict(list, rule=[np.ravel(list(map(by_rule, views[first:], fits[first:])))])
+    inputs = {"accuracy": graphs, "constant": graphs, "shuffled": shuffled}
+    for seed, (key, own) in product(range(args.seeds), inputs.items()):
+        logging.warning("Seed %d, %s", seed, ROWS[key])
         torch.manual_seed(seed)
-        task = Listening(Listener(len(tokenizer), name == "equal"), graphs[:first], common[:first])
+        listener = Listener(len(tokenizer), equal_edges=key == "constant")
+        out = args.out / ROWS[key].replace(" ", "-") / f"seed-{seed}"
         recipe = dg.Recipe(epochs=args.epochs, seed=seed, **SCHEDULE)
-        dg.fit(task, args.out / name / f"seed-{seed}", recipe, resume=True, precision="fp32")
-        return task.listener
-
-    guesses = defaultdict(list, rule=[np.ravel([by_rule(*pair) for pair in scored])])
-    for seed in range(args.seeds):
-        listener = trained("learned", seed)
-        guesses["accuracy"].append(listener.predict(graphs[first:])[0].numpy() > 0)
-        guesses["shuffled"].append(listener.predict(shuffled)[0].numpy() > 0)
-        guesses["constant"].append(trained("equal", seed).predict(graphs[first:])[0].numpy() > 0)
-    draw(listener, rounds[first], graphs[first], args.folder / "images", args.out / "round.png")
+        dg.fit(Listening(listener, own[:first], common[:first]), out, recipe, resume=True, precision="fp32")
+        guesses[key].append(listener.predict(own[first:])[0].numpy() > 0)
+        if (seed, key) == (0, "accuracy"):
+            draw(rounds[first], *listener.predict([own[first]]), args.folder / "images", args.out / "round.png")
     truth = common[first:].ravel()
     rows = {label: [{"accuracy": guess == truth} for guess in guesses[key]] for key, label in ROWS.items()}
     return dg.Table.of(rows, np.repeat([round_.game for round_ in rounds[first:]], HIGHLIGHTED)), len(truth)

@@ -90,6 +90,7 @@ def test_nothing_is_made_up_about_a_thing_that_was_denied(seeing, denied, questi
     for _ in range(1 + is_settled):
         reply = chat.ask(question)
         assert (reply.best == "there is none" and reply.leaned_on == 1) == is_settled
+        assert (chat.last_structure().matrix()[-1, 1] == 1) == is_settled
 
 
 def test_piped_questions_get_a_line_each_and_bad_lines_a_message(piped):

@@ -54,7 +54,7 @@ class Table:
         dialog = np.asarray(dialog)
         if any(np.shape(run[metric]) != dialog.shape for run in runs for metric in metrics):
             raise InputError(f"each metric needs one term for each of the {len(dialog)} entries of `dialog`")
-        rows = []
+        rows: list[list[object]] = []
         first = next(iter(models.values()))
         for name, seeds in models.items():
             for metric in metrics:

@@ -77,7 +77,7 @@ class Baseline(RankingModel):
         super().__init__(settings, tokenizer, image_input)
         sizes = settings.word_size, settings.hidden_size, settings.layers
         self.text_encoder = TextEncoder(len(tokenizer), *sizes, settings.dropout, settings.word_dropout)
-        self.image_encoder = image_input and ImageEncoder(image_input.width, settings.hidden_size)
+        self.image_encoder = None if image_input is None else ImageEncoder(image_input.width, settings.hidden_size)
         self.dropout = Dropout(settings.dropout)
         self.build(settings.hidden_size)
 

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Set
 
+import numpy as np
+
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.text.normalise import normalise
 from dialoggraph.errors import InputError
-from dialoggraph.models.outputs import Reading
+from dialoggraph.models.outputs import Prediction, Reading
+from dialoggraph.models.structure import Structure
 from dialoggraph.models.vqa.mentions import Mention, mentions, round_mentions
 from dialoggraph.models.vqa.open_answers import CANNOT_TELL
 from dialoggraph.models.vqa.rewriting import open_pronoun
@@ -31,25 +34,29 @@ def check_is_question(question: str) -> None:
         raise InputError("that is not a question about the photo")
 
 
-def settled_reply(
-    question: str, dialog: Dialog, reading: Reading, not_nouns: Set[str]
-) -> tuple[str, int | None] | None:
-    """Return the reply that needs no look at the photo and the round that settles it, if there is such a reply.
+def settled_reply(question: str, dialog: Dialog, reading: Reading, not_nouns: Set[str]) -> Prediction | None:
+    """Return the reply that needs no look at the photo, if any. Its one edge is from the round that settles it.
 
-    >>> settled_reply("How many?", Dialog("a bus", [("any people", "no")]), Reading("how many bus", 0), set())
+    >>> reply = settled_reply("How many?", Dialog("a bus", [("any people", "no")]), Reading("how many bus", 0), set())
+    >>> reply.best, reply.leaned_on
     ('there is none', 1)
     """
     words = normalise(question)
     if _NOT_IN_A_PHOTO.fullmatch(" ".join(words)):
-        return CANNOT_TELL, None
+        return _reply(CANNOT_TELL, question, dialog, None)
     number, denied = _last_denied(dialog, not_nouns)
     if not denied:
         return None
     pronoun = open_pronoun(words, not_nouns)
     fits = any(thing.fits(pronoun) or (thing.is_people and pronoun != "it") for thing in denied) if pronoun else False
     if _OF_THE_LAST_THING.fullmatch(" ".join(words)) or (fits and reading.node is None):
-        return NONE_THERE, number
+        return _reply(NONE_THERE, question, dialog, number)
     return None
+
+
+def _reply(text: str, question: str, dialog: Dialog, node: int | None) -> Prediction:
+    weights = (np.arange(1 + len(dialog.history)) == node).astype(np.float32)
+    return Prediction([text], np.ones(1), Structure.of_round(dialog, question, weights[:, None], text), question, node)
 
 
 def _last_denied(dialog: Dialog, not_nouns: Set[str]) -> tuple[int, list[Mention]]:

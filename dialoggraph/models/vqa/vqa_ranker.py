@@ -203,10 +203,7 @@ class VqaModel(Model):
             (weights,) = self.edges_of(corpus, np.array([len(dialog.history)]))
             reading = self.reading(dialog, question, _mean_over_steps(weights))
         if settled := settled_reply(question, dialog, reading, self.not_nouns):
-            text, node = settled
-            structure = self.structure(dialog, question)
-            structure = structure and replace(structure, prediction=text, read_as=question)
-            return Prediction([text], np.ones(1), structure, question, node)
+            return settled
         offsets = open_answers(self.viewer(self.device).answers(photo, reading.question, BEAM_WIDTH))
         ranked = super().answer(dialog, question, list(offsets), image)
         weighed = ranked.probabilities * np.exp(list(offsets.values()))
@@ -216,7 +213,11 @@ class VqaModel(Model):
     def structure(self, dialog: Dialog, question: str | None = None, image: Any = None) -> Structure | None:
         """The edges come from the text alone, so this needs no photo."""
         found = Model.structure(self._blind(), dialog, question)
-        return found and replace(found, read_as=self.reading(dialog, question, found.matrix()[-1, :-1]).question)
+        if found is None:
+            return None
+        reading = self.reading(dialog, question, found.matrix()[-1, :-1])
+        settled = self._live and settled_reply(str(question), dialog, reading, self.not_nouns)
+        return settled.structure if settled else replace(found, read_as=reading.question)
 
     def edges_of(
         self, corpus: Corpus, rounds: np.ndarray, images: ImageSource | None = None, hardware: Hardware | None = None
@@ -224,7 +225,7 @@ class VqaModel(Model):
         return Model.edges_of(self._blind(), corpus, rounds, None, hardware)
 
     def converse(
-        self, caption: str, candidates: Sequence[str] | None = None, image: Any = None, image_id: ImageId | None = None
+        self, caption: str, candidates: Sequence[str] | None = None, image: Any = None, image_id: int | str | None = None
     ) -> Conversation:
         """As `Ranker.converse`. The photo is read and encoded now, and nothing about it is written to disk."""
         if not self.saw_photos:

@@ -64,7 +64,7 @@ def encode_texts(encoder: SentenceEncoder, texts: Sequence[str], hardware: Hardw
         vectors, found = cache.read(keys)
         missing = np.flatnonzero(~found)
         if len(texts) < CACHED_FROM_TEXTS:
-            for row in missing:
+            for row in missing.tolist():
                 vectors[row] = _remember(encoder, cache.path, texts[row])
             return vectors
         if len(missing):
