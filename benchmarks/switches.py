@@ -12,12 +12,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import dialoggraph as dg
 from dialoggraph.data.text.normalise import normalise
 from dialoggraph.models.vqa.mentions import COLOURS
-from dialoggraph.nn import ConstantLink
 
 NAMING = ("can you see the {}", "do you see the {}", "what about the {}", "is the {} visible")
 ABSENT_THINGS = ("violin", "ladder", "tractor", "candle", "horse")
@@ -54,7 +52,7 @@ def measure(model: dg.Ranker, cases: list[dict], photos) -> dict[str, float]:
         reply = chat.answer(case["question"])
         counts["with a pronoun"] += is_right(reply, case)
         counts["by name"] += is_right(chat.answer(case["named"]), case)
-        with patch.object(model.reasoner.conv.link, "forward", ConstantLink().forward):
+        with model.reasoner.conv.link.register_forward_hook(lambda _, __, logits: logits * 0):
             counts["with a pronoun and equal edges"] += is_right(chat.answer(case["question"]), case)
         counts["read exactly as by name"] += normalise(reply.read_as) == normalise(case["named"])
         counts["heaviest edge is the naming round"] += reply.structure.matrix()[-1].argmax() == case["node"]

@@ -104,11 +104,16 @@ def table(args: argparse.Namespace, task: Task, rows: Rows) -> str:
 def main(argv: list[str] | None = None) -> None:
     parser = study_parser(__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--only", nargs="+", metavar="ROW", help="of each table, only these rows")
     parser.add_argument("--seeds", type=int, default=1, help="with one seed, no difference is called real")
     parser.add_argument("--jobs", type=int, default=1, help="models to train at once, sharing the CPU's threads")
     args = parser.parse_args(argv)
     args.threads = max(1, torch.get_num_threads() // args.jobs)
-    chosen = {number: TABLES[number] for number in args.tables}
+    chosen = {
+        number: (task, {name: row for name, row in rows.items() if name in (args.only or rows)})
+        for number, (task, rows) in TABLES.items()
+        if number in args.tables
+    }
     models = {(task, name): settings for task, rows in chosen.values() for name, (settings, _) in rows.items()}
     with ProcessPoolExecutor(args.jobs, mp_context=get_context("spawn")) as pool:
         for job in [pool.submit(train, args, *key, settings) for key, settings in models.items()]:
