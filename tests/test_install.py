@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from dialoggraph import hub
 from dialoggraph.models.loading import BUILT_IN
@@ -135,11 +135,13 @@ def test_chat_and_find_run_on_the_models_that_ship(source, request, tmp_path):
                 hub.model_folder(hub.Backbone(**stored.get("backbone", stored)))
     (tmp_path / "photos").mkdir()
     for colour in "red", "green", "blue":
-        Image.new("RGB", (64, 48), colour).save(tmp_path / "photos" / f"{colour}.png")
+        picture = Image.new("RGB", (256, 256), "white")
+        ImageDraw.Draw(picture).ellipse((48, 48, 208, 208), colour)
+        picture.save(tmp_path / "photos" / f"{colour}.png")
     command = request.getfixturevalue(source) / "bin/dialoggraph"
-    reply = run(command, "chat", "photos/blue.png", "--json", cwd=tmp_path, said="what color is the picture\n")
+    reply = run(command, "chat", "photos/blue.png", "--json", cwd=tmp_path, said="what color is the circle\n")
     assert json.loads(reply)["answer"] == "blue"
-    found = run(command, "find", "photos", "a plain green picture", "--no-questions", "--json", cwd=tmp_path)
+    found = run(command, "find", "photos", "a green circle", "--no-questions", "--json", cwd=tmp_path)
     assert "green.png" in str(json.loads(found)["top"][0])
 
 
@@ -154,4 +156,4 @@ def test_whatever_needs_an_extra_names_it(from_wheel, scenes, tmp_path):
     outcomes = json.loads(run(from_wheel / "bin/python", "-c", EACH_COMMAND, *EXTRA_FOR, cwd=folder))
     for command, extra in EXTRA_FOR.items():
         status, message = outcomes[command]
-        assert status == 2 and f"`{extra}` extra" in message, f"{command}: {message}"
+        assert status == 2 and (f"`{extra}` extra" in message or f".[{extra}]" in message), f"{command}: {message}"

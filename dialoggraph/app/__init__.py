@@ -5,4 +5,4 @@ from importlib.util import find_spec
 from dialoggraph.errors import InputError
 
 if not (find_spec("starlette") and find_spec("uvicorn")):
-    raise InputError('the app needs Starlette and uvicorn: install the `app` extra, as in pip install -e ".[app]"')
+    raise InputError('the app needs Starlette and uvicorn: in a clone of dialoggraph, run pip install ".[app]"')

@@ -34,6 +34,8 @@ COPIES = {
     "DATA/official/val_dense.json": "val_dense.json",
     "photos/desk.jpg": "photos/0.jpg",
     "photos/cat.jpg": "photos/0.jpg",
+    "photos/cup.jpg": "photos/0.jpg",
+    "DATA/photos/val_candidates.json.gz": "DATA/photos/val.json.gz",
     "server/visdial_1.0_val_dense_annotations.json": "val_dense.json",
 }
 PHOTO_ARCHIVES = {
@@ -85,7 +87,8 @@ def files(shrunk, tmp_path_factory):
         (root / folder).mkdir(parents=True)
     for scene in scenes:
         scene.render().reduce(8).save(root / f"photos/{scene.dialog.image_id}.jpg")
-    shutil.copytree(root / "photos", root / "DATA/photos/images", dirs_exist_ok=True)
+    for folder in "images", "val":
+        shutil.copytree(root / "photos", root / "DATA/photos" / folder, dirs_exist_ok=True)
     for split, part in {"train": scenes[:12], "val": scenes[12:20], "test": scenes[20:]}.items():
         write_scenes(part, root, split)
         if split == "test":
