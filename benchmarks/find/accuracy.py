@@ -88,13 +88,8 @@ def coco(model: Finder, val: dg.Corpus, pool: dg.Pool, data: Path, part: int) ->
     labels = object_answers(val, data / "subset/objects_val.h5")
     by_id = {dialog.image_id: answers for dialog, answers in zip(val, labels, strict=True)}
     play = partial(play_searches, model, lambda d, q: by_id[d.image_id][q], val, pool, ROUNDS, COCO_QUESTIONS)
-    rows = {"information gain": play(), "information gain, never stopping": play(_without_stopping)}
+    rows = {"information gain": play()}
     return rows | {f"random, seed {seed}": play(_at_random(seed)) for seed in range(2)}
-
-
-def _without_stopping(search: PhotoSearch) -> str | None:
-    search.least_gain = -1
-    return search.ask()
 
 
 def _at_random(seed: int) -> Callable[[PhotoSearch], str]:

@@ -15,7 +15,7 @@ from dialoggraph.models.finder.wording import subject, verdict
 from dialoggraph.training.probe_fitting import fit_probes
 
 # The chance that an answer is wrong. It bounds the harm of one, so that later answers can make up for it.
-MISTAKES = 0.03
+MISTAKES = 0.01
 
 
 class Asked(NamedTuple):
