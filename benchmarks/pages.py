@@ -70,7 +70,7 @@ def write_camera_photo(path: Path) -> None:
     """Smooth colours with grain, which give a file of about 3 MB as a phone's photos do."""
     rng = np.random.default_rng(0)
     colours = Image.fromarray(rng.integers(20, 230, (30, 40, 3), np.uint8)).resize((4000, 3000))
-    Image.fromarray(np.asarray(colours) + rng.integers(0, 16, (3000, 4000, 1), np.uint8)).save(path, quality=90)
+    Image.fromarray(np.asarray(colours) + rng.integers(0, 16, (3000, 4000, 1), np.uint8)).save(path, "JPEG", quality=90)
 
 
 def time_app(model_name: str, count: int, folder: Path) -> list[tuple[str, list[float]]]:

@@ -1,7 +1,7 @@
 """Time `find`: indexing 12-megapixel photos beside a plain transformers loop, and a search among 50,000 photos.
 
 The large photos are validation photos, enlarged and given grain, so that their files are as large as a camera's.
-The 50,000 are links to validation photos, with generated vectors in the cache. Both are made once, in WORK.
+The 50,000 are links to those, with generated vectors in the cache. Both are made once, in WORK.
 """
 
 import argparse
@@ -82,16 +82,15 @@ def indexing(finder: Finder, games: dg.Corpus, paths: list[Path]) -> None:
     print(f"{len(paths)} photos of {megabytes:.1f} MB; mean cosine {(plain * own).sum(dim=1).mean():.4f}", flush=True)
 
 
-def write_large_folder(folder: Path, finder: Finder, data: Path) -> None:
-    """Each link gets its photo's vector with noise, under a digest of its own."""
+def write_large_folder(folder: Path, finder: Finder, data: Path, photos: list[Path]) -> None:
+    """Links to ``photos`` at random, so that a second look meets different ones. Vectors are real ones with noise."""
     pool = dg.Pool(data / "photos/siglip_val.h5")
-    photos = open_photos(data / "photos/val")
     rows = np.arange(LARGE_FOLDER) % len(pool)
     names = [f"{number // 500}/{number}.jpg" for number in range(LARGE_FOLDER)]
-    for name, row in zip(names, rows, strict=True):
+    for name, photo in zip(names, np.random.default_rng(1).choice(photos, LARGE_FOLDER), strict=True):
         if not (folder / name).is_symlink():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).symlink_to(Path(photos[pool.keys[row]]).resolve())
+            (folder / name).symlink_to(photo.resolve())
     index = open_index(folder, finder)
     if index.waiting:
         rng = np.random.default_rng(0)
@@ -140,7 +139,7 @@ def main() -> None:
     if "indexing" in args.only:
         indexing(finder, games, paths)
     os.environ["DIALOGGRAPH_CACHE"] = str(args.work / "cache")
-    write_large_folder(args.work / "large", finder, args.data)
+    write_large_folder(args.work / "large", finder, args.data, paths)
     if "search" in args.only:
         # The second look starts each time without the photos' stored states.
         for states in (args.work / "cache").glob("blip-*"):

@@ -86,11 +86,13 @@ class Finding:
             raise InputError("there is no folder to search: start the app with one")
         if self._index is None:
             self._worker.doing = "Loading the model that searches"
-            from dialoggraph.workflows.find import load_finder, open_index
+            from dialoggraph.workflows.find import find, load_finder, open_index
 
             self._model = load_finder(self._model, self._device)
             self._worker.doing = "Looking up the photos that are indexed already"
             self._index = open_index(self.photos, self._model)
+            # The first search prepares the encoder and the pool, which takes a second.
+            find(self._index, "a photo", model=self._model).top(1)
             self._note_progress(self._index, finished=False)
         return self._index
 

@@ -225,7 +225,11 @@ class VqaModel(Model):
         return Model.edges_of(self._blind(), corpus, rounds, None, hardware)
 
     def converse(
-        self, caption: str, candidates: Sequence[str] | None = None, image: Any = None, image_id: int | str | None = None
+        self,
+        caption: str,
+        candidates: Sequence[str] | None = None,
+        image: Any = None,
+        image_id: int | str | None = None,
     ) -> Conversation:
         """As `Ranker.converse`. The photo is read and encoded now, and nothing about it is written to disk."""
         if not self.saw_photos:

@@ -38,7 +38,9 @@ class RunFolder:
 
     def __init__(self, out: StrPath, processes: Processes, tensorboard: bool = False) -> None:
         if tensorboard and find_spec("tensorboard") is None:
-            raise InputError('TensorBoard is not installed: in a clone of dialoggraph, run pip install ".[tensorboard]"')
+            raise InputError(
+                'TensorBoard is not installed: in a clone of dialoggraph, run pip install ".[tensorboard]"'
+            )
         self.out = self.path = Path(out)
         self.saved: Progress | None = None
         self._processes = processes
