@@ -139,8 +139,8 @@ def test_chat_and_find_run_on_the_models_that_ship(source, request, tmp_path):
         ImageDraw.Draw(picture).ellipse((48, 48, 208, 208), colour)
         picture.save(tmp_path / "photos" / f"{colour}.png")
     command = request.getfixturevalue(source) / "bin/dialoggraph"
-    reply = run(command, "chat", "photos/blue.png", "--json", cwd=tmp_path, said="what color is the circle\n")
-    assert json.loads(reply)["answer"] == "blue"
+    reply = run(command, "chat", "photos/red.png", "--json", cwd=tmp_path, said="what color is the circle\n")
+    assert json.loads(reply)["answer"] == "red"
     found = run(command, "find", "photos", "a green circle", "--no-questions", "--json", cwd=tmp_path)
     assert "green.png" in str(json.loads(found)["top"][0])
 

@@ -20,7 +20,6 @@ from dialoggraph.data.collate import Collator, RoundBatch, moved
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.dialog import Dialog
 from dialoggraph.data.images.feature_files import FeatureSource
-from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.images.photos import Photos
 from dialoggraph.data.io.json_files import decode, read_json_bytes
 from dialoggraph.data.io.records import Round
