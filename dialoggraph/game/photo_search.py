@@ -24,6 +24,7 @@ from dialoggraph.vision.photo_index import Indexed
 if TYPE_CHECKING:
     from dialoggraph.models.finder.finder import Finder
 
+# A question is worth asking if it is expected to tell this many nats about which photo is meant.
 LEAST_GAIN = 0.01
 # The gain is computed on so many evenly spaced draws from the photos' posterior.
 DRAWS = 1024
@@ -62,7 +63,6 @@ class PhotoSearch:
 
     Attributes:
         turns: What was said after the description.
-        least_gain: A question is worth asking if it is expected to tell this many nats about which photo is meant.
     """
 
     def __init__(
@@ -78,7 +78,6 @@ class PhotoSearch:
         self.description = checked_text(description, "description")
         self.second_look = second_look
         self.turns: list[Turn] = []
-        self.least_gain = LEAST_GAIN
         self._questions = model.settings.questions if questions is None else checked_questions(questions)
         self._opening = read_remark(description)
         self._probes = model.probes(self._questions)
@@ -199,7 +198,7 @@ class PhotoSearch:
         photos, draws = torch.searchsorted(cumulative, (torch.arange(DRAWS) + 0.5) / DRAWS).unique(return_counts=True)
         likelihoods = self._probes.log_likelihoods(rows, indexed.vectors[photos].to(self.model.device))
         gains = mutual_information(draws.log(), likelihoods.cpu())
-        return self._choices[rows[int(first_best(gains.unsqueeze(0)))]] if gains.max() >= self.least_gain else None
+        return self._choices[rows[int(first_best(gains.unsqueeze(0)))]] if gains.max() >= LEAST_GAIN else None
 
     def _guesses(self, reading: Reading) -> Tensor:
         if self._guessed is None or self._guessed[0] != reading.graph:

@@ -120,9 +120,8 @@ class Baseline(RankingModel):
         def score(graphs: Batch) -> Scored:
             candidates, real = bank.take(graphs)
             state = self.state(self._encode(collator(graphs).to(self.device)))
-            return scored(
-                graphs, real, Output(self.match(state, candidates.vectors, candidates.row.clamp_min(0)), None)
-            )
+            scores = self.match(state, candidates.vectors, candidates.row.clamp_min(0))
+            return scored(graphs, real, Output(scores, None))
 
         return score
 
