@@ -1,5 +1,6 @@
 """The processes of a ``torchrun`` launch. Without one there is a single process, and these calls do nothing."""
 
+import atexit
 import os
 from dataclasses import dataclass
 from typing import TypeVar
@@ -29,7 +30,11 @@ class Processes:
             return cls()
         from accelerate import PartialState
 
+        was_connected = torch.distributed.is_initialized()
         state = PartialState(cpu=device.type == "cpu")
+        if not was_connected:
+            # A thread of the connection that is still at work when Python shuts down aborts the process.
+            atexit.register(state.destroy_process_group)
         return cls(state.process_index, state.num_processes)
 
     @property

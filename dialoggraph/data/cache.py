@@ -113,8 +113,12 @@ def _assemble(kind: Any, arrays: Any, name: str) -> Any:
 
 def _evict(folder: Path) -> None:
     total = 0
-    entries = [entry for suffix in ("npz", "sqlite") for entry in folder.glob(f"*dialoggraph-*.{suffix}")]
-    for entry in sorted(entries, key=lambda file: file.stat().st_mtime, reverse=True):
-        total += entry.stat().st_size
+    stats = {}
+    for suffix in ("npz", "sqlite"):
+        for entry in folder.glob(f"*dialoggraph-*.{suffix}"):
+            with suppress(FileNotFoundError):  # another process has just renamed or evicted it
+                stats[entry] = entry.stat()
+    for entry in sorted(stats, key=lambda file: stats[file].st_mtime, reverse=True):
+        total += stats[entry].st_size
         if total > MAX_BYTES:
             entry.unlink(missing_ok=True)

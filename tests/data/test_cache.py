@@ -82,6 +82,13 @@ def test_the_least_recently_used_entry_goes_and_other_files_stay(folder, make, m
     assert (folder / "mine.npz").exists()
 
 
+def test_an_entry_that_another_process_takes_away_is_no_failure(folder, make, caplog):
+    folder.mkdir(exist_ok=True)
+    (folder / "dialoggraph-gone.npz").symlink_to("nowhere")
+    cache.cached(Numbers, "a", make)
+    assert not caplog.records
+
+
 def test_cached_candidates_equal_fresh_ones_whatever_was_cached_before(monkeypatch):
     dialogs = [dg.Dialog("c", [(f"q {n}", f"a {n}"), (f"r {n}", "no")], n) for n in range(5)]
     cases = [(d, task, seed) for d in (dialogs, dialogs[::-1]) for task in ("answer", "question") for seed in (0, 1)]

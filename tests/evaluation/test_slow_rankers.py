@@ -1,7 +1,4 @@
 import json
-import socket
-import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -13,6 +10,7 @@ import dialoggraph as dg
 from benchmarks import language_models
 from dialoggraph.errors import InputError
 from dialoggraph.models.vlm.hf.language_ranker import LanguageRanker
+from tests.launching import torchrun
 from tests.samples import write_json
 from tests.tiny_language_models import write_tiny_model
 
@@ -149,10 +147,7 @@ def test_the_protocol_is_printed_and_stored(model, dialogs, tmp_path, cli, refus
 @pytest.mark.slow
 def test_two_processes_give_the_result_of_one(model, dialogs, tmp_path, cli):
     arguments = ["evaluate", model, "--dialogs", dialogs, "--images", tmp_path / "photos", "--device", "cpu", "--json"]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, "-m", "dialoggraph"]
-    output = subprocess.run([*launch, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
+    output = torchrun("-m", "dialoggraph", *arguments)
     assert json.loads(output.splitlines()[-1]) == cli(*arguments, "--resume", tmp_path / "alone.sqlite")
 
 

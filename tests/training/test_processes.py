@@ -1,9 +1,6 @@
 """A step is the same however many processes and passes share it."""
 
 import json
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +9,7 @@ import torch
 
 import dialoggraph as dg
 from dialoggraph.data.io.tensor_files import read_tensors
+from tests.launching import torchrun
 from tests.samples import TINY
 
 SETTINGS = TINY | {"dropout": 0, "word_dropout": 0, "clip_norm": None, "precision": "fp32", "device": "cpu"}
@@ -33,11 +31,7 @@ def train(scenes, out, **more):
 @pytest.fixture(scope="module")
 def launched(scenes, tmp_path_factory):
     out = tmp_path_factory.mktemp("torchrun")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    script = Path(__file__).with_name("two_processes.py")
-    subprocess.run([sys.executable, *launch, script, scenes, out, json.dumps(SETTINGS)], check=True, timeout=300)
+    torchrun(Path(__file__).with_name("two_processes.py"), scenes, out, json.dumps(SETTINGS))
     return out
 
 
@@ -57,6 +51,10 @@ def test_an_epoch_whose_last_batch_leaves_a_process_idle(scenes, launched, tmp_p
     alone = train(scenes, tmp_path, epochs=1, batch_size=18, **val)
     tables = (pd.read_csv(run / "metrics.csv")[["step", "loss", "val_mrr"]] for run in (launched / "epoch", alone))
     pd.testing.assert_frame_equal(*tables, rtol=1e-3)
+
+
+def test_the_connection_is_closed_before_python_shuts_down(launched):
+    assert [(launched / f"{rank}.connected").read_text() for rank in range(2)] == ["False", "False"]
 
 
 def test_evaluation_counts_each_round_once(scenes, launched):

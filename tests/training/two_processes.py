@@ -1,13 +1,18 @@
 """Run by torchrun in test_processes.py: one step, then an evaluation that records what this process scored."""
 
+import atexit
 import json
 import os
 import sys
 from pathlib import Path
 
+import torch
+
 import dialoggraph as dg
 
 scenes, out, settings = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
+# Registered first, so it runs last.
+atexit.register(lambda: (out / f"{os.environ['RANK']}.connected").write_text(str(torch.distributed.is_initialized())))
 val = scenes / "val.json", scenes / "val.h5"
 for name, more in {"step": {"max_steps": 1}, "epoch": {"epochs": 1, "batch_size": 18}}.items():
     model = dg.train(
