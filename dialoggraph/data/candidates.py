@@ -102,7 +102,7 @@ def _build(corpus: Corpus, task: Task, frequent: np.ndarray, seed: int) -> Candi
     chunks = np.array_split(rounds, max(1, round(len(rounds) / CHUNK_ROUNDS)))
     for chunk in tqdm(chunks, "candidates", unit="chunk", leave=False, disable=None, delay=1):
         context = corpus.question[chunk] if task == "answer" else passages.pair(chunk - 1)
-        neighbours = nearest(passages.words(context), corpus.dialog_of[chunk], SIMILAR)
+        neighbours = nearest(passages.words(context), corpus.dialog_of[chunk], SIMILAR, corpus.texts.rules)
         own = truth[chunk, None]
         similar = np.where(neighbours >= 0, truth[chunk[neighbours]], own)
         # A run of a shuffled pool never repeats itself, so it always suffices to fill the list.

@@ -5,6 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from dialoggraph.nn.kernels.chosen_rows import chosen_sums
+from dialoggraph.nn.kernels.layers import Linear
+from dialoggraph.nn.kernels.tanh import tanh_
+
 
 class Attended(NamedTuple):
     """What P guides took from their sets of R items.
@@ -36,13 +40,13 @@ class GuidedAttention(nn.Module):
     """
 
     # Guides are taken in groups whose [guides, R, H] tensor fits the CPU's cache.
-    GROUP_VALUES = 2**21
+    GROUP_VALUES = 2**19
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.item = nn.Linear(channels, channels)
-        self.guide = nn.Linear(channels, channels, bias=False)
-        self.logit = nn.Linear(channels, 1, bias=False)
+        self.item = Linear(channels, channels)
+        self.guide = Linear(channels, channels, bias=False)
+        self.logit = Linear(channels, 1, bias=False)
 
     def forward(self, items: Tensor, mask: Tensor, guide: Tensor, which: Tensor) -> Attended:
         """Let P guides attend over S sets of up to R items.
@@ -57,9 +61,8 @@ class GuidedAttention(nn.Module):
         guides = self.guide(guide).unsqueeze(1)
         grouped = items.is_cpu and not torch.is_grad_enabled()
         size = max(1, self.GROUP_VALUES // items[0].numel()) if grouped else len(which)
-        vectors, weights = [], []
-        for sets, group in zip(which.split(size), guides.split(size), strict=True):
-            logits = self.logit(keys.index_select(0, sets).add_(group).tanh_()).squeeze(-1)
-            weights.append(masked_softmax(logits, mask[sets]))
-            vectors.append(torch.bmm(weights[-1].unsqueeze(1).to(items.dtype), items.index_select(0, sets)).squeeze(1))
-        return Attended(torch.cat(vectors), torch.cat(weights))
+        groups = zip(which.split(size), guides.split(size), strict=True)
+        logits = torch.cat([self.logit(tanh_(keys.index_select(0, sets).add_(group))) for sets, group in groups])
+        weights = masked_softmax(logits.squeeze(-1), mask[which])
+        rows = which.unsqueeze(1) * items.size(1) + torch.arange(items.size(1), device=which.device)
+        return Attended(chosen_sums(weights, items.flatten(0, 1), rows), weights)

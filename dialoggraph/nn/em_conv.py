@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
+from dialoggraph.nn.kernels.layers import GRUCell
 from dialoggraph.nn.lazy_size import LAZY, is_lazy, materialised, uninitialised
 from dialoggraph.nn.links import DotLink, Link
 
@@ -125,30 +126,40 @@ class EMConv(MessagePassing):
         if missing is None:
             missing = (~observed).nonzero().squeeze(1)
         if isinstance(x, Tensor):
-            return self._iterate(x, edge_index, missing, edge_attr, edge_weight)
+            return self._iterate(None, x, edge_index, missing, edge_attr, edge_weight)
 
         if self.project is not None:
             sources = self.project(sources).to(targets.dtype)
         elif sources.size(1) != targets.size(1):
             sizes = sources.size(1), targets.size(1)
             raise ValueError(f"the sources and the targets differ in size, so give both, as in EMConv({sizes})")
-        # One graph, in which the sources follow the targets.
-        edge_index = torch.stack([edge_index[0] + len(targets), edge_index[1]])
-        states, alpha = self._iterate(torch.cat([targets, sources]), edge_index, missing, edge_attr, edge_weight)
-        return states[: len(targets)], alpha
+        return self._iterate(sources, targets, edge_index, missing, edge_attr, edge_weight)
 
     def _iterate(
-        self, x: Tensor, edge_index: Tensor, missing: Tensor, edge_attr: Tensor | None, edge_weight: Tensor | None
+        self,
+        sources: Tensor | None,
+        x: Tensor,
+        edge_index: Tensor,
+        missing: Tensor,
+        edge_attr: Tensor | None,
+        edge_weight: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
+        """Without ``sources``, the nodes ``x`` send as well as receive."""
         h = x.index_select(0, missing)
         key = self.link.embed(x)
+        source_key = None if sources is None else self.link.embed(sources)
+        # Loops are masked, not removed, because explainers need one message for each input edge.
+        masked = (edge_index[0] == edge_index[1]) & (sources is None)
+        if edge_weight is not None:
+            masked = masked | (edge_weight == 0)
         alphas = []
         for step in range(self.em_steps):
             if step:  # the keys of observed nodes still hold
                 key = key.index_copy(0, missing, self.link.embed(h))
-            alpha = self.edge_updater(edge_index, key=key, edge_attr=edge_attr, edge_weight=edge_weight)
+            keys = key if source_key is None else (source_key, key)
+            alpha = self.edge_updater(edge_index, key=keys, edge_attr=edge_attr, edge_weight=edge_weight, masked=masked)
             for _ in range(self.inner_steps):
-                message = self.propagate(edge_index, x=x, alpha=alpha.to(x.dtype))
+                message = self.propagate(edge_index, x=x if sources is None else (sources, x), alpha=alpha.to(x.dtype))
                 h = self.gru(message.index_select(0, missing), h).to(x.dtype)
                 x = x.index_copy(0, missing, h)
             alphas.append(alpha)
@@ -160,7 +171,7 @@ class EMConv(MessagePassing):
         key_j: Tensor,
         edge_attr: Tensor | None,
         edge_weight: Tensor | None,
-        edge_index_j: Tensor,
+        masked: Tensor,
         index: Tensor,
         ptr: Tensor | None,
         size_i: int | None,
@@ -168,10 +179,7 @@ class EMConv(MessagePassing):
         """Return the M-step's weights ``[E]``. PyG calls this, with the keys ``[E, D]`` of each edge's ends."""
         logits = self.link(key_i, key_j, edge_attr)
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        # Loops are masked, not removed, because explainers need one message for each input edge.
-        masked = index == edge_index_j
         if edge_weight is not None:
-            masked = masked | (edge_weight == 0)
             logits = logits + edge_weight.to(logits.dtype).masked_fill(masked, 1).log()
         alpha = softmax(logits.masked_fill(masked, torch.finfo(logits.dtype).min), index, ptr, size_i)
         return alpha.masked_fill(masked, 0)
@@ -182,7 +190,7 @@ class EMConv(MessagePassing):
 
     def _sized_parts(self, source_size: int, size: int) -> dict[str, nn.Module]:
         parts: dict[str, nn.Module] = {"link": DotLink(size)} if self._has_default_link else {}
-        parts["gru"] = nn.GRUCell(size, size)
+        parts["gru"] = GRUCell(size, size)
         if not isinstance(self.channels, int):
             parts["project"] = nn.Linear(source_size, size)
         return parts

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from dialoggraph.data.images.features import ImageTable
 from dialoggraph.nn.attention import Attended, GuidedAttention, masked_mean
 from dialoggraph.nn.kernels.dropout import Dropout
+from dialoggraph.nn.kernels.layers import Linear
 from dialoggraph.nn.text.text_encoder import EncodedTexts
 
 
@@ -23,7 +24,7 @@ class ImageEncoder(nn.Module):
 
     def __init__(self, width: int, channels: int) -> None:
         super().__init__()
-        self.project = nn.Linear(width, channels)
+        self.project = Linear(width, channels)
         # The default start is made for inputs of length sqrt(width), and would leave these near zero.
         nn.init.normal_(self.project.weight, std=0.2)
 
@@ -58,7 +59,7 @@ class Fusion(nn.Module):
         super().__init__()
         self.glimpse = Glimpse(channels, attend)
         self.word_attention = GuidedAttention(channels) if words else None
-        self.join = nn.Linear(2 * channels, channels)
+        self.join = Linear(2 * channels, channels)
         self.dropout = Dropout(dropout)
 
     def forward(self, texts: EncodedTexts, regions: Regions, views: Tensor) -> Attended:
@@ -85,12 +86,12 @@ class Readout(nn.Module):
         super().__init__()
         joined = (2 if glimpse is None else 3) * channels
         self.glimpse = glimpse
-        self.join = nn.Linear(joined, channels)
+        self.join = Linear(joined, channels)
         self.dropout = Dropout(dropout)
         self.mlp = None
         if deep:
             wide = 2 * channels
-            self.mlp = nn.Sequential(nn.Linear(joined, wide), nn.GELU(), Dropout(dropout), nn.Linear(wide, channels))
+            self.mlp = nn.Sequential(Linear(joined, wide), nn.GELU(), Dropout(dropout), Linear(wide, channels))
 
     def forward(self, query: Tensor, state: Tensor, regions: Regions | None, image_row: Tensor) -> Attended:
         image = weights = query[:, :0]

@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from dialoggraph.nn.kernels.layers import Linear
+
 
 class Link(nn.Module):
     """The base of all link functions. Override `forward`, and `embed` for work that is done once for each node.
@@ -53,7 +55,7 @@ class DotLink(Link):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, channels))
+        self.layers = nn.Sequential(Linear(channels, channels), nn.ReLU(), Linear(channels, channels))
 
     def embed(self, x: Tensor) -> Tensor:
         return self.layers(x) * x.size(-1) ** -0.5
@@ -98,9 +100,9 @@ class CuedLink(Link):
         self.cue_size = cues
         self.size = size
         self.bound = bound
-        self.node = nn.Linear(channels, 4 * size)
-        self.cue = nn.Linear(cues, size, bias=False)
-        self.logit = nn.Linear(size, 1, bias=False)
+        self.node = Linear(channels, 4 * size)
+        self.cue = Linear(cues, size, bias=False)
+        self.logit = Linear(size, 1, bias=False)
 
     def embed(self, x: Tensor) -> Tensor:
         return self.node(x)

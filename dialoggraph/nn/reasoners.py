@@ -10,6 +10,7 @@ from torch_geometric.utils import scatter
 from dialoggraph.data.rounds import History
 from dialoggraph.nn.attention import GuidedAttention, masked_softmax
 from dialoggraph.nn.em_conv import EMConv
+from dialoggraph.nn.kernels.layers import Linear
 from dialoggraph.nn.links import Link
 
 
@@ -114,6 +115,14 @@ class GraphReasoner(Reasoner):
 
     def forward(self, graph: EncodedGraph) -> Inferred:
         queries = query_nodes(graph)
+        source, target = graph.edge_index
+        # Asking this would make the host wait for a GPU.
+        if graph.x.is_cpu and (graph.observed[source] & (target == queries[graph.batch[target]])).all():
+            # As a bipartite graph, no step has to copy the history.
+            nodes = graph.x, graph.x.index_select(0, queries)
+            edge_index = torch.stack([source, graph.batch[target]])
+            rounds = torch.arange(len(queries))
+            return Inferred(*self.conv.infer(nodes, edge_index, graph.observed[queries], graph.edge_attr, rounds))
         x, alpha = self.conv.infer(graph.x, graph.edge_index, graph.observed, graph.edge_attr, queries)
         return Inferred(x.index_select(0, queries), alpha)
 
@@ -127,7 +136,7 @@ class HistoryMean(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.project = nn.Linear(channels, channels, bias=False)
+        self.project = Linear(channels, channels, bias=False)
 
     def forward(self, graph: EncodedGraph) -> Tensor:
         observed = graph.ptr.diff() - 1
@@ -179,7 +188,7 @@ class MemoryReasoner(Reasoner):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.project = nn.Linear(channels, channels)
+        self.project = Linear(channels, channels)
 
     def forward(self, graph: EncodedGraph) -> Tensor:
         nodes, earlier, _ = _padded(graph)

@@ -7,6 +7,7 @@ from torch_geometric.data import Data
 
 from dialoggraph.data.rounds import CAPTION, QUERY
 from dialoggraph.data.text.tokenizer import PAD, UNKNOWN
+from dialoggraph.nn.kernels.layers import Linear
 from dialoggraph.nn.reasoners import Inferred
 from dialoggraph.nn.text.text_encoder import in_vocabulary
 
@@ -73,7 +74,7 @@ class OverlapScore(nn.Module):
     def __init__(self, word_size: int, channels: int) -> None:
         super().__init__()
         self.weigh = nn.Linear(word_size, 3)
-        self.gate = nn.Linear(channels, 3)
+        self.gate = Linear(channels, 3)
         nn.init.ones_(self.gate.bias)
 
     def forward(self, graph: Data, inferred: Inferred, embeddings: Tensor, words: Tensor) -> Tensor:

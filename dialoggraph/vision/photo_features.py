@@ -14,7 +14,7 @@ from tqdm import tqdm
 from dialoggraph import hub
 from dialoggraph.atomic import replacing
 from dialoggraph.data.cache import cache_folder
-from dialoggraph.data.images.features import Features, ImageTable
+from dialoggraph.data.images.features import Features
 from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.images.photos import Photos, PhotoSource, open_photos
 from dialoggraph.vision.extractor import Extractor, load_extractor
@@ -57,10 +57,10 @@ class PhotoFeatures(Features):
         self._folder = cache_folder() / "features" / self._recipe
         self.width = self._find_width()
 
-    def read(self, keys: Sequence[ImageId]) -> ImageTable:
-        """As `Features.read`. Missing features are computed in batches."""
+    def unit_regions(self, keys: Sequence[ImageId]) -> tuple[np.ndarray, np.ndarray]:
+        """As `Features.unit_regions`. Missing features are computed in batches."""
         self._compute(keys)
-        return super().read(keys)
+        return super().unit_regions(keys)
 
     def check_content(self, keys: Iterable[str]) -> None:
         """Compute the features that the cache lacks for these photos."""

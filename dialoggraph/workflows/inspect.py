@@ -51,7 +51,7 @@ def inspect(path: StrPath, feature_ids: StrPath | None = None) -> Facts:
     if file.suffix == ".safetensors" or file.name in ("config.json", "tokenizer.json"):
         return _model(file.parent)
     if is_array_file(path):
-        from dialoggraph.data.images.feature_files import feature_facts  # here, since it loads torch
+        from dialoggraph.data.images.feature_files import feature_facts  # here, since it loads h5py
 
         return feature_facts(path, feature_ids)
     keys = {} if is_parquet else _top_keys(path)

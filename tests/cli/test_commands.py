@@ -24,8 +24,17 @@ def tiny(tmp_path):
     return "--small", "--config", tmp_path / "tiny.yaml"
 
 
-def test_inspecting_a_file_does_not_wait_for_pytorch_geometric():
-    assert "torch_geometric" not in loaded_by("import dialoggraph; dialoggraph.inspect")
+def test_commands_that_need_no_model_do_not_wait_for_torch(scenes, tmp_path):
+    dialogs, ranks = str(scenes / "val.json"), str(tmp_path / "ranks.json")
+    dg.evaluate(lambda dialog, question, candidates: list(map(len, candidates)), dialogs).write_ranks(ranks)
+    commands = [
+        ["inspect", dialogs],
+        ["inspect", str(scenes / "val.h5")],
+        ["candidates", "--task", "question", "--dialogs", dialogs, "--out", str(tmp_path / "built.json")],
+        ["score", ranks, "--dialogs", dialogs],
+        ["compare", ranks, ranks, "--dialogs", dialogs],
+    ]
+    assert "torch" not in loaded_by(f"from dialoggraph.cli import main; assert not any(map(main, {commands}))")
 
 
 def loaded_by(code):

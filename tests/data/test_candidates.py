@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 import dialoggraph as dg
-from dialoggraph.data import candidates
+from dialoggraph.data import candidates, similarity
 from dialoggraph.data.similarity import nearest
 from dialoggraph.data.text.normalise import normalise
 from dialoggraph.errors import InputError
@@ -52,6 +53,11 @@ def test_neighbours_are_the_most_similar_of_other_dialogs():
     corpus = dg.read_dialogs([dg.Dialog("c", [(text, "a") for text in texts])])
     found = nearest(corpus.texts.words.take(corpus.question), np.array([0, 0, 1, 2, 3]), 4)
     assert found[:2].tolist() == [[2, 3, 4, -1]] * 2
+
+
+@given(arrays(np.float32, (3, 40), elements=st.sampled_from([-1, 0, 2**-100, 0.25, 1])), st.integers(1, 40))
+def test_of_equally_similar_texts_the_earlier_is_taken(values, count):
+    assert similarity._highest(values, count).tolist() == np.argsort(-values, kind="stable")[:, :count].tolist()
 
 
 def test_frequent_answers_come_from_the_file_unless_train_is_given():

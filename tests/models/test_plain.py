@@ -7,6 +7,7 @@ import torch.nn.functional as F
 import dialoggraph as dg
 from benchmarks.plain import Plain
 from dialoggraph.data import Tokenizer
+from dialoggraph.models import ranking_model, text_banks
 from dialoggraph.models.settings import ImageInput
 from dialoggraph.workflows.training.configuration import resolve
 from tests.samples import random_features, random_records, untrained, whole_batch, write_json
@@ -34,6 +35,15 @@ def test_on_texts_long_enough_to_be_cut(tmp_path, images):
     corpus = dg.read_dialogs(write_json(tmp_path / "d.json", records))
     model = untrained(images=images, dropout=0)
     assert_same_scores_and_gradients(model, corpus, random_features(records) if images else None)
+
+
+def test_batches_that_share_their_texts_score_as_they_do_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking_model, "NODES_AT_ONCE", 40)
+    monkeypatch.setattr(text_banks, "BATCHES_AT_ONCE", 2)
+    monkeypatch.setattr(text_banks, "TEXTS_AT_ONCE", 5)
+    records = random_records([4] * 5)
+    corpus = dg.read_dialogs(write_json(tmp_path / "d.json", records))
+    assert_same_scores_and_gradients(untrained(dropout=0), corpus, random_features(records))
 
 
 @pytest.mark.real_data

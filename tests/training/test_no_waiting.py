@@ -46,6 +46,8 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(objective, preset, 
 
 
 class Reads(TorchFunctionMode):
+    """Says that no tensor is on a CPU, where reading costs nothing and some shortcuts do it."""
+
     def __init__(self):
         super().__init__()
         self.names = []
@@ -53,6 +55,8 @@ class Reads(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         if function.__name__ in ("item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__"):
             self.names.append(function.__name__)
+        if function == torch.Tensor.is_cpu.__get__:
+            return False
         return function(*args, **(kwargs or {}))
 
 

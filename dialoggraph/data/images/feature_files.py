@@ -57,7 +57,7 @@ def feature_facts(path: StrPath, ids: RowIds | None = None) -> dict[str, Any]:
         return facts | {"ids": "by position: give a list of ids, or the params JSON, as --feature-ids"}
     store = FeatureFile(path, ids)
     sample = list(store.keys())[:: math.ceil(len(store) / SAMPLED_IMAGES)]
-    empty = sum(not store.read([key]).mask.any() for key in sample)
+    empty = sum(not store.unit_regions([key])[1].any() for key in sample)
     return facts | {
         "images": len(store),
         "regions": store.regions,

@@ -1,23 +1,26 @@
 """Image features by id, whatever holds them."""
 
+from __future__ import annotations
+
 import hashlib
 import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.typing import ArrayLike
-from torch import Tensor
 
 from dialoggraph.data.corpus import Corpus
 from dialoggraph.data.images.image_ids import ImageId
 from dialoggraph.data.images.image_index import ImageIndex
 from dialoggraph.errors import InputError
+
+# torch is imported where it is needed, so that a file can be inspected without the wait for it.
+if TYPE_CHECKING:
+    from torch import Tensor
 
 VALUES_AT_ONCE = 2**20
 # Files reach 46 GB, so a check of their content reads evenly spaced images up to these limits.
@@ -60,19 +63,29 @@ class Features(ImageIndex, ABC):
 
     def read(self, keys: Sequence[ImageId]) -> ImageTable:
         """Return these images' regions, scaled to unit length. A region of zeros counts as padding."""
+        import torch
+
+        regions, mask = self.unit_regions(keys)
+        return ImageTable(torch.from_numpy(regions), torch.from_numpy(mask))
+
+    def unit_regions(self, keys: Sequence[ImageId]) -> tuple[np.ndarray, np.ndarray]:
+        """Return what `read` does, as NumPy arrays."""
         stored = [self._regions(key) for key in keys]
         regions = np.zeros((len(stored), max([1, *map(len, stored)]), self.width), np.float32)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             for row, image in zip(regions, stored, strict=True):
                 row[: len(image)] = image
-        values = torch.from_numpy(regions)
-        lengths = torch.linalg.vector_norm(values, dim=2, keepdim=True)
-        for row in (~lengths.isfinite()).nonzero()[:1, 0].tolist():
+            lengths = np.sqrt(np.vecdot(regions, regions))
+        for row in np.nonzero(~np.isfinite(lengths))[0][:1].tolist():
             raise InputError.at(self.source, f"image {keys[row]}", "its features hold NaN or infinite values")
-        return ImageTable(values.div_(lengths.clamp_min(1e-30)), lengths[..., 0] > 0)
+        regions /= np.maximum(lengths, 1e-30)[..., None]
+        return regions, lengths > 0
 
     def vectors(self, keys: Sequence[ImageId]) -> Tensor:
         """Return ``[images, C]``: the mean of each image's unit regions, at unit length."""
+        import torch
+        import torch.nn.functional as F
+
         vectors = torch.empty(len(keys), self.width)
         count = max(1, VALUES_AT_ONCE // self._values_of(keys[0]))
         for start in range(0, len(keys), count):
@@ -144,6 +157,8 @@ class FeatureArrays(Features):
         (self.width,) = widths
 
     def _as_regions(self, name: ImageId, image: ArrayLike | Tensor) -> np.ndarray:
+        from torch import Tensor
+
         try:
             array = image.detach().float().cpu().numpy() if isinstance(image, Tensor) else np.asarray(image)
         except ValueError:

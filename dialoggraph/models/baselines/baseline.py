@@ -10,13 +10,13 @@ from torch_geometric.data import Batch
 
 from dialoggraph.data.collate import Collator, RoundBatch, moved
 from dialoggraph.data.text.tokenizer import PAD, Tokenizer
-from dialoggraph.models.candidate_bank import CandidateBank
 from dialoggraph.models.outputs import Output, Scored
 from dialoggraph.models.ranking_model import RankingModel, scored
 from dialoggraph.models.registry import Preset
 from dialoggraph.models.settings import SMALL_RANKER, ImageInput, LSTMSettings
+from dialoggraph.models.text_banks import CandidateBank
 from dialoggraph.nn.fusion import ImageEncoder, Regions
-from dialoggraph.nn.kernels.chosen_dots import chosen_dots
+from dialoggraph.nn.kernels.chosen_rows import chosen_dots
 from dialoggraph.nn.kernels.dropout import Dropout
 from dialoggraph.nn.text.text_encoder import EncodedTexts, TextEncoder
 

@@ -8,19 +8,20 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from dialoggraph.data.collate import Collator, moved
+from dialoggraph.data.text.text_table import TextTable
 from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.base import pretrained_for
-from dialoggraph.models.candidate_bank import CandidateBank
 from dialoggraph.models.graph.network import Network
 from dialoggraph.models.outputs import Output, Scored
 from dialoggraph.models.ranking_model import RankingModel, scored
 from dialoggraph.models.registry import Preset, register
 from dialoggraph.models.settings import SMALL, SMALL_RANKER, ImageInput, ModelSettings
+from dialoggraph.models.text_banks import CandidateBank, NodeBank
 from dialoggraph.nn.text.cached_encoder import CachedEncoder
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.training.objective import Objective, TrainingData
@@ -108,13 +109,17 @@ class Model(Network, RankingModel):
         return twin
 
     def batch_scorer(self, collator: Collator, batches: list[np.ndarray]) -> Callable[[Batch], Scored]:
-        bank = CandidateBank(
-            collator, self.task, batches, lambda table: self.text_encoder(moved(table, self.device)).vectors
-        )
-        return partial(self._score_graphs, collator, bank)
+        def encode(table: TextTable) -> Tensor:
+            return self.text_encoder(moved(table, self.device)).vectors
 
-    def _score_graphs(self, collator: Collator, bank: CandidateBank, graphs: Batch) -> Scored:
+        # Whole histories share no prefix between batches, and a bank holds no states of single words.
+        shares = len(batches) > 1 and self.history_layout == "pairs" and self.settings.fusion != "word-coattention"
+        nodes = NodeBank(collator, self.dataset(collator.corpus), batches, encode) if shares else None
+        return partial(self._score_graphs, collator, CandidateBank(collator, self.task, batches, encode), nodes)
+
+    def _score_graphs(self, collator: Collator, bank: CandidateBank, nodes: NodeBank | None, graphs: Batch) -> Scored:
         candidates, real = bank.take(graphs)
-        graph = self.encode(collator(graphs).to(self.device))
+        batch = collator(graphs)
+        graph = self.encode(batch.to(self.device), None if nodes is None else nodes.take(batch))
         inferred = self.infer(graph)
         return scored(graphs, real, Output(self.score(graph, inferred, candidates), inferred.alpha), inferred.attention)

@@ -11,10 +11,10 @@ from dialoggraph.models.registry import register
 from dialoggraph.models.settings import ModelSettings
 from dialoggraph.nn import ConstantLink, CuedLink, DotLink, EncodedGraph, Inferred, Link, query_nodes, reasoners
 from dialoggraph.nn.fusion import Fusion, Glimpse, ImageEncoder, Readout
-from dialoggraph.nn.kernels.chosen_dots import chosen_dots
+from dialoggraph.nn.kernels.chosen_rows import chosen_dots
 from dialoggraph.nn.reasoners import EncodedCandidates, HistoryMean
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
-from dialoggraph.nn.text.text_encoder import TextEncoder
+from dialoggraph.nn.text.text_encoder import EncodedTexts, TextEncoder
 from dialoggraph.nn.word_overlap import EdgeCues, OverlapScore, word_sets
 
 register("dot")(DotLink)
@@ -61,9 +61,14 @@ class Network(nn.Module):
         inferred = self.infer(graph)
         return Output(self.score(graph, inferred, graph.candidates), inferred.alpha)
 
-    def encode(self, batch: RoundBatch) -> EncodedGraph:
-        """The batch's graphs with node states ``x`` ``[N, H]``, and all that the later stages need. No targets."""
-        texts = self.text_encoder(batch.texts)
+    def encode(self, batch: RoundBatch, vectors: Tensor | None = None) -> EncodedGraph:
+        """The batch's graphs with node states ``x`` ``[N, H]``, and all that the later stages need. No targets.
+
+        Args:
+            batch: The rounds, from the model's collator.
+            vectors: ``[T, H]``, the vectors of ``batch.texts`` if they are known already.
+        """
+        texts = self.text_encoder(batch.texts) if vectors is None else EncodedTexts(vectors, vectors[:0], batch.texts)
         graph = EncodedGraph(
             **{key: batch.graphs[key] for key in ("edge_index", "observed", "node_type", "batch", "ptr")}
         )

@@ -15,6 +15,7 @@ from torch import Tensor
 
 _FROM_BYTES = 2**22
 _HEADROOM = 1.15
+_ALIGNMENT = 64
 
 
 class BufferPool:
@@ -45,7 +46,9 @@ class BufferPool:
         else:
             if self._spare:  # or buffers of outgrown sizes would pile up
                 self._spare.pop(max(row - 1, 0))
-            buffer = torch.empty(int(size * _HEADROOM), dtype=torch.uint8).numpy()
+            # Unlike torch, NumPy asks the system for huge pages. It does not align them for wide vectors.
+            buffer = np.empty(int(size * _HEADROOM), np.uint8)
+            buffer = buffer[-buffer.ctypes.data % _ALIGNMENT :]
         part = buffer[:size]
         weakref.finalize(part, self._spare.append, buffer)
         return torch.from_numpy(part)

@@ -20,19 +20,26 @@ def limit_kernel_caches() -> None:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return ``x @ weight.T + bias``, ``[N, O]``, for ``x`` ``[N, I]``, ``weight`` ``[O, I]`` and ``bias`` ``[O]``."""
-    return product(_with_usual_rows(x), weight, bias)[: len(x)]
+    return product(with_usual_rows(x), weight, bias)[: len(x)]
 
 
 def outer_sum(x: Tensor, y: Tensor) -> Tensor:
     """Return ``x.T @ y``, ``[I, O]``, for ``x`` ``[N, I]`` and ``y`` ``[N, O]``."""
-    return product(_with_usual_rows(x).T, _with_usual_rows(y).T, None)
+    return product(with_usual_rows(x).T, with_usual_rows(y).T, None)
 
 
-def _with_usual_rows(x: Tensor) -> Tensor:
-    # oneDNN compiles a kernel for each new shape, which can take longer than the product. Rows of zeros
-    # bring the shapes down to eight for each power of two.
-    grain = max(8, 2 ** (len(x).bit_length() - 4))
-    spare = -len(x) % grain
+def usual_rows(count: int) -> int:
+    """Round a number of rows up to one of eight for each power of two.
+
+    oneDNN compiles a kernel for each new shape, which can take longer than the product.
+    """
+    grain = max(16, 2 ** (count.bit_length() - 4)) if count > 8 else 8
+    return count + -count % grain
+
+
+def with_usual_rows(x: Tensor) -> Tensor:
+    """Return ``x`` ``[N, I]``, on a CPU with rows of zeros up to `usual_rows`."""
+    spare = usual_rows(len(x)) - len(x)
     return torch.cat([x, x.new_zeros(spare, x.size(1))]) if spare and x.is_cpu else x
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from dialoggraph.data.text.text_table import TextTable
 from dialoggraph.data.text.tokenizer import PAD, UNKNOWN
 from dialoggraph.nn.kernels.dropout import Dropout
+from dialoggraph.nn.kernels.layers import Linear
 from dialoggraph.nn.text.lstm_methods import lstm_states
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 
@@ -54,12 +55,12 @@ class TextEncoder(nn.Module):
         self.embedding = nn.Embedding(vocabulary, word_size, padding_idx=PAD)
         self.lstm = nn.LSTM(word_size, hidden_size, layers, batch_first=True, dropout=dropout * (layers > 1))
         self.word_dropout = Dropout(word_dropout)
-        self.bag = nn.Linear(word_size, hidden_size) if bag_of_words else None
+        self.bag = Linear(word_size, hidden_size) if bag_of_words else None
         self.norm = nn.LayerNorm(hidden_size) if bag_of_words else nn.Identity()
         self.sentence_encoder = sentence_encoder
         if sentence_encoder is not None:
             size = sentence_encoder.size
-            self.sentence = nn.Sequential(nn.LayerNorm(size), Dropout(word_dropout), nn.Linear(size, hidden_size))
+            self.sentence = nn.Sequential(nn.LayerNorm(size), Dropout(word_dropout), Linear(size, hidden_size))
 
     @torch.no_grad()
     def start_embeddings(self, words: Sequence[str]) -> None:

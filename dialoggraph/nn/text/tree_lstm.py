@@ -13,8 +13,9 @@ from torch.autograd.function import once_differentiable
 from dialoggraph.data.text.text_table import Block, PrefixTree
 from dialoggraph.nn.kernels.buffer_pool import empty
 from dialoggraph.nn.kernels.dropout import dropout_mask
-from dialoggraph.nn.kernels.matmul import linear, outer_sum
+from dialoggraph.nn.kernels.matmul import linear, outer_sum, usual_rows, with_usual_rows
 from dialoggraph.nn.kernels.sums import sum_by_key
+from dialoggraph.nn.kernels.tanh import tanh_into
 
 _aten = torch.ops.aten
 
@@ -46,12 +47,14 @@ def _masked(values: Tensor, mask: Tensor) -> Tensor:
     return values * mask if mask.size(1) else values
 
 
-def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block) -> Tensor:
-    if block.last - block.first == len(values):
+def _sum_by_parent(values: Tensor, tree: PrefixTree, block: Block, spare: int = 0) -> Tensor:
+    """The sum of each parent's children, and then ``spare`` rows of zeros."""
+    if block.last - block.first == len(values) and not spare:
         return values
     # Unlike index_add_, embedding_bag sums bf16 in fp32.
     rows = torch.arange(len(values), device=values.device)
-    return F.embedding_bag(rows, values, tree.first_child[block.first : block.last], mode="sum")
+    starts = F.pad(tree.first_child[block.first : block.last], (0, spare), value=len(values))
+    return F.embedding_bag(rows, values, starts, mode="sum")
 
 
 class _TreeLSTM(torch.autograd.Function):
@@ -97,14 +100,14 @@ class _TreeLSTM(torch.autograd.Function):
             else:
                 gates.copy_(inputs)
             i, f, g, o = gates.split(size, dim=1)
-            # tanh is slow on strided rows, and one sigmoid over all four gates beats three apart.
-            candidate = squashed.copy_(g).tanh_()
+            # One sigmoid over all four gates beats three apart.
+            candidate = tanh_into(g, squashed)
             gates.sigmoid_()
             g.copy_(candidate)
             torch.mul(i, candidate, out=c[rows])
             if last > first:
                 c[rows].addcmul_(f, c.index_select(0, parents[parent]))
-            torch.mul(o, torch.tanh(c[rows], out=squashed), out=h[rows])
+            torch.mul(o, tanh_into(c[rows], squashed), out=h[rows])
         ctx.save_for_backward(x, w_ih, w_hh, h, c, all_gates, all_squashed, masks)
         return h
 
@@ -122,8 +125,9 @@ class _TreeLSTM(torch.autograd.Function):
         all_d_gates = empty(h, len(h) if ctx.by_word else 0, 4 * size)
 
         def through_input(d_gates: Tensor, rows: slice) -> None:
-            d_x[rows] = _masked(linear(d_gates, w_ih.T), masks[rows])
-            d_w_ih.add_(outer_sum(_masked(x[rows], masks[rows]), d_gates))
+            padded = with_usual_rows(d_gates)
+            d_x[rows] = _masked(linear(padded, w_ih.T)[: len(d_gates)], masks[rows])
+            d_w_ih.add_(outer_sum(_masked(x[rows], masks[rows]), padded))
             d_bias.add_(d_gates.sum(dim=0))
 
         for block in reversed(tree.blocks):
@@ -139,9 +143,9 @@ class _TreeLSTM(torch.autograd.Function):
             _aten.sigmoid_backward(d_state.mul_(squashed), o, grad_input=d_o)
             if len(parents):
                 _aten.sigmoid_backward(c.index_select(0, parents[tree.parent[rows]]).mul_(d_cell), f, grad_input=d_f)
-                d_recurrent = _sum_by_parent(d_gates, tree, block)
+                d_recurrent = _sum_by_parent(d_gates, tree, block, (usual_rows(len(parents)) - len(parents)) * h.is_cpu)
                 d_c.index_add_(0, parents, _sum_by_parent(d_cell.mul_(f), tree, block))
-                d_h.index_add_(0, parents, linear(d_recurrent, w_hh.T))
+                d_h.index_add_(0, parents, linear(d_recurrent, w_hh.T)[: len(parents)])
                 d_w_hh.add_(outer_sum(h.index_select(0, parents), d_recurrent))
             else:
                 d_f.zero_()
