@@ -38,6 +38,8 @@ SETTINGS: dict[str, Any] = {
     "history_mean": False,
     "edge_dropout": 0.0,
     "weight_decay": 0.05,
+    "word_rate": 1.0,
+    "cooccurrence_start": False,
 }
 
 log = logging.getLogger(__name__)

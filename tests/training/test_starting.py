@@ -93,3 +93,15 @@ def test_long_dialogs_and_long_lists_get_passes_of_their_own_with_the_same_loss(
     with torch.no_grad():
         one, *parts = (objective(objective.make_batch(share), 0)["ranking_loss"].item() for share in (whole, *shares))
     assert sum(parts) == pytest.approx(one, rel=1e-5)
+
+
+def test_words_start_from_their_cooccurrence_unless_they_have_vectors(scenes, trained, tmp_path):
+    def likeness_of_colours(name, **more):
+        settings = TINY | {"word_size": 24, "freeze_words": True, "max_steps": 1} | more
+        model = dg.train(scenes / "train.json", tmp_path / name, **settings)
+        colours = model.text_encoder.embedding.weight[model.tokenizer.encode("red green blue yellow")]
+        return torch.cosine_similarity(colours[1:], colours[:1]).mean()
+
+    assert likeness_of_colours("counted") > likeness_of_colours("random", cooccurrence_start=False) + 0.4
+    with pytest.raises(dg.InputError, match="cooccurrence_start would have no effect"):
+        dg.train(scenes / "train.json", tmp_path / "tuned", init=trained, cooccurrence_start=True)

@@ -43,6 +43,16 @@ PLUS: dict[str, Any] = {
     **ONE_CYCLE,
 }
 SMALL_PLUS = SMALL | {"epochs": 8, "dropout": 0.2, "word_dropout": 0.2, "weight_decay": 0.15, "negative_share": 0.1}
+# Words that start from their co-occurrence are worth more than half of the epochs.
+_COUNTED: dict[str, Any] = {"cooccurrence_start": True, "epochs": 4, "word_rate": 2}
+_LARGE: dict[str, Any] = {
+    "dropout": 0.3,
+    "word_dropout": 0.2,
+    "learning_rate": 2.5e-3,
+    "word_rate": 3,
+    "weight_decay": 0.15,
+    "negative_share": 0.1,
+}
 
 
 @register("graph")
@@ -59,7 +69,7 @@ class Model(Network, RankingModel):
     Settings: ClassVar[Any] = ModelSettings
     Recipe: ClassVar[Any] = GraphRecipe
     presets: ClassVar[dict[str, Preset]] = {
-        "plus": Preset(PLUS, SMALL_PLUS),
+        "plus": Preset(PLUS | _COUNTED | _LARGE, SMALL_PLUS | _COUNTED | {"negative_share": 0.06}),
         "pretrained": Preset(PLUS | {"pretrained": "sentence-transformers/all-MiniLM-L6-v2"}, SMALL_PLUS),
         "paper": Preset({}, SMALL_RANKER),
         "lf": Preset({"fusion": "none", "reasoner": "joined", "readout": "concat"}, SMALL_RANKER),

@@ -27,6 +27,7 @@ class GraphRecipe(RankingRecipe, frozen=True):
     edge_dropout: Share = 0.0
     link_weight: Weight = 0.0
     entropy_weight: Weight = 0.0
+    cooccurrence_start: bool = False
 
 
 class GraphObjective(RankingObjective):

@@ -82,11 +82,17 @@ class Plan:
         return plan.with_defaults({"epochs": max(recipe.epochs, min(epochs, MAX_EPOCHS))})
 
     def resuming(self, saved: Progress) -> Plan:
-        """With the values that the run began with, wherever they were worked out rather than asked for."""
+        """With the values that the run began with, wherever they were worked out rather than asked for.
+
+        That covers its whole recipe, since a later release may give its preset another.
+        """
         names = self.derived | {"min_count", "batch_size"}
         kept = {name: value for name, value in saved.settings.items() if name in names}
+        kind = self.structs[1]
+        training = {name: value for name, value in saved.training.items() if name in kind.__struct_fields__}
+        recipe = asdict(msgspec.convert(training, kind))
         epochs = max(saved.training.get("epochs", 1), self.recipe.epochs)
-        return self.with_defaults({"epochs": epochs} | kept)
+        return self.with_defaults(recipe | {"epochs": epochs} | kept)
 
     def check_required(self) -> None:
         for name, value in self.settings.required().items():

@@ -14,7 +14,7 @@ from dialoggraph.training.checkpoint import CHECKPOINT, Progress, check_same_set
 from dialoggraph.vision.source import ImageSource
 from dialoggraph.workflows.training.configuration import Plan
 from dialoggraph.workflows.training.run_folder import RunFolder
-from dialoggraph.workflows.training.starting import continued, start_words
+from dialoggraph.workflows.training.starting import continued, start_from_cooccurrence, start_words
 
 
 def prepare_model(
@@ -45,6 +45,11 @@ def prepare_model(
     model = _model_to_train(plan, tokenizer, images, start, own)
     if vectors is not None:
         start_words(model, *vectors)
+    if getattr(plan.recipe, "cooccurrence_start", False) and folder.saved is None:
+        if start is None and own is None and vectors is None and model.pretrained_encoder is None:
+            start_from_cooccurrence(model, corpus)
+        elif "cooccurrence_start" in plan.given:
+            raise InputError("cooccurrence_start would have no effect: the words have their vectors already")
     return plan, model
 
 

@@ -1,4 +1,4 @@
-"""Starting a model from what is known already: a trained model's weights, or word vectors."""
+"""Starting a model from what is known already: a trained model's weights, word vectors, or the dialogs' own words."""
 
 import logging
 from copy import deepcopy
@@ -7,9 +7,14 @@ import numpy as np
 import torch
 from torch import nn
 
+from dialoggraph.data.corpus import Corpus
+from dialoggraph.data.text.cooccurrence import cooccurrence_vectors
 from dialoggraph.data.text.tokenizer import UNKNOWN, Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.base import BaseModel
+
+# The share of its random start that a word keeps, so that words with the same neighbours still differ.
+RANDOM_SHARE = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -48,3 +53,13 @@ def start_words(model: BaseModel, vectors: np.ndarray, found: np.ndarray) -> Non
         embedding.weight.mul_(known.square().mean().sqrt() / embedding.weight.std())
         embedding.weight[UNKNOWN + 1 :][torch.from_numpy(found)] = known.to(embedding.weight)
     log.info("%d of the %d words start from the given vectors", found.sum(), len(found))
+
+
+@torch.no_grad()
+def start_from_cooccurrence(model: BaseModel, corpus: Corpus) -> None:
+    """Start words that are said among the same words near each other. Too few words for that stay as they are."""
+    for embedding in model.word_embeddings():
+        size = embedding.embedding_dim
+        if len(model.tokenizer.words) > size:
+            vectors = cooccurrence_vectors(corpus, model.tokenizer, size) * size**0.5
+            embedding.weight[UNKNOWN + 1 :].mul_(RANDOM_SHARE).add_(vectors)
