@@ -69,7 +69,7 @@ class Model(Network, RankingModel):
     Settings: ClassVar[Any] = ModelSettings
     Recipe: ClassVar[Any] = GraphRecipe
     presets: ClassVar[dict[str, Preset]] = {
-        "plus": Preset(PLUS | _COUNTED | _LARGE, SMALL_PLUS | _COUNTED | {"negative_share": 0.06}),
+        "plus": Preset(PLUS | _COUNTED | _LARGE, SMALL_PLUS | _COUNTED | {"negative_share": 0.08}),
         "pretrained": Preset(PLUS | {"pretrained": "sentence-transformers/all-MiniLM-L6-v2"}, SMALL_PLUS),
         "paper": Preset({}, SMALL_RANKER),
         "lf": Preset({"fusion": "none", "reasoner": "joined", "readout": "concat"}, SMALL_RANKER),
