@@ -37,11 +37,13 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def timed_command(*arguments: object) -> tuple[float, float]:
+def timed_command(*arguments: object, typed: Sequence[str] = ()) -> tuple[float, float]:
     """A dialoggraph command's seconds from its start to its exit, and its peak memory in GB."""
     start, command = time.perf_counter(), [sys.executable, "-m", "dialoggraph", *map(str, arguments)]
-    with tempfile.TemporaryFile() as output:
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output, stderr=output).pid, 0)
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile("w+") as lines:
+        lines.writelines(f"{line}\n" for line in typed)
+        lines.seek(0)
+        _, status, usage = os.wait4(subprocess.Popen(command, stdin=lines, stdout=output, stderr=output).pid, 0)
         if status:
             output.seek(0)
             raise RuntimeError(f"{' '.join(command)} failed:\n{output.read().decode()}")

@@ -28,6 +28,7 @@ from dialoggraph.vision.photo_index import Indexed, PhotoIndex
 ROUNDS = 200
 REPEATS = 3
 DESCRIPTIONS = ("a dog on a sofa", "a train in the snow", "people at a long table")
+REPLIES = ("y", "n", "there is a red car", "n")
 LOADED = "() => document.querySelector('#grid img') && [...document.images].every((image) => image.complete)"
 # Runs in the page: the milliseconds from a turn until its photos are listed, and until all of them are decoded.
 TURN = """async (text) => {
@@ -46,9 +47,10 @@ TURN = """async (text) => {
 class GeneratedIndex(PhotoIndex):
     """A finished index whose vectors were not computed from its photos."""
 
-    def __init__(self, folder: Path, indexed: Indexed) -> None:
+    def __init__(self, folder: Path, count: int, width: int) -> None:
         self.folder = folder
-        self.indexed = indexed
+        vectors = torch.nn.functional.normalize(torch.randn(count, width))
+        self.indexed = Indexed([f"{number}.jpg" for number in range(count)], vectors)
         self.unreadable = {}
         self._waiting = []
 
@@ -82,12 +84,10 @@ def time_app(model_name: str, count: int, folder: Path) -> list[tuple[str, list[
 
     model = dg.load(model_name, device="cpu")
     write_camera_photo(folder / "photo")
-    names = [f"{number}.jpg" for number in range(count)]
-    for name in names:
+    index = GeneratedIndex(folder, count, model.image_input.width)
+    for name in index.indexed.names:
         (folder / name).symlink_to("photo")
-    vectors = torch.nn.functional.normalize(torch.randn(count, model.image_input.width))
     app = App(list_photos(folder), "builtin:answer", model, "cpu")
-    index = GeneratedIndex(folder, Indexed(names, vectors))
     with mock.patch("dialoggraph.workflows.find.open_index", return_value=index):
         Thread(target=app.work, daemon=True).start()
         with listening(app) as address, sync_playwright() as playwright:
@@ -97,7 +97,7 @@ def time_app(model_name: str, count: int, folder: Path) -> list[tuple[str, list[
             page.wait_for_function(LOADED)
             times = []
             for description in DESCRIPTIONS:
-                for text in (description, "y", "n", "there is a red car", "n"):
+                for text in (description, *REPLIES):
                     times.append(np.array(page.evaluate(TURN, text)) / 1000)
                     page.wait_for_selector("#question-text:not(.waiting)")
                 page.click("#find-again")
@@ -106,6 +106,23 @@ def time_app(model_name: str, count: int, folder: Path) -> list[tuple[str, list[
         app.worker.stop()
     listed, decoded = np.array(times).T.tolist()
     return [(f"a turn among {count:,} photos, until the grid", listed), ("until all its photos are there", decoded)]
+
+
+def time_search(model_name: str, count: int) -> float:
+    """The seconds that the turns of `time_app` take in Python, with no page."""
+    model = dg.load(model_name, device="cpu")
+    index = GeneratedIndex(Path(), count, model.image_input.width)
+
+    def search(description: str) -> None:
+        found = dg.find(index, description, model=model)
+        for reply in REPLIES:
+            found.top()
+            found.ask()
+            found.tell(reply)
+        found.top()
+
+    search("a photo to warm up with")
+    return sum(seconds(search, description) for description in DESCRIPTIONS)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

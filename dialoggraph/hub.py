@@ -25,7 +25,10 @@ from dialoggraph.data.cache import cached
 from dialoggraph.errors import InputError
 
 # The backbones of the built-in models. Any other is downloaded only when the user names it, never when a file does.
-OWN_BACKBONES = ("Salesforce/blip-vqa-base", "google/siglip-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2")
+BLIP_VQA = "Salesforce/blip-vqa-base"
+SIGLIP = "google/siglip-base-patch16-224"
+MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
+OWN_BACKBONES = (BLIP_VQA, SIGLIP, MINI_LM)
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FILES = ["model.safetensors", "model-*.safetensors", "model.safetensors-*.safetensors"]

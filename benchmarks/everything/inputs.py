@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.generated import zipf_texts
 
-MODEL_DIALOGS, FILE_DIALOGS, PHOTOS = 64, 400, 4
+MODEL_DIALOGS, FILE_DIALOGS, PHOTOS = 192, 400, 16
 REGIONS, WIDTH, OPTIONS = 10, 768, 100
 
 
@@ -33,13 +33,28 @@ def write_inputs(folder: Path, shape: Shape) -> None:
     _write_dialogs(folder / "dialogs.json", rng, shape, MODEL_DIALOGS, candidates=True)
     _write_dialogs(folder / "many.json", rng, shape, FILE_DIALOGS, candidates=True)
     _write_dialogs(folder / "bare.json", rng, shape, FILE_DIALOGS, candidates=False)
+    _write_ranks(folder / "ranks.json", rng, shape)
     (folder / "all-words.yaml").write_text("min_count: 1\n")
     with h5py.File(folder / "features.h5", "w") as file:
         file["image_id"] = np.arange(MODEL_DIALOGS * shape.factor)
         file["features"] = rng.normal(size=(MODEL_DIALOGS * shape.factor, REGIONS, WIDTH)).astype(np.float32)
     for image in range(PHOTOS * shape.factor):
-        blots = Image.fromarray(rng.integers(256, size=(12, 16, 3), dtype=np.uint8))
-        blots.resize((640, 480), Image.Resampling.BICUBIC).save(folder / "photos" / f"{image}.jpg")
+        _write_photo(folder / "photos" / f"{image}.jpg", rng, (640, 480))
+    _write_photo(folder / "one.jpg", rng, (640, 480) if shape.factor == 1 else (4000, 3000))
+
+
+def _write_photo(path: Path, rng: np.random.Generator, size: tuple[int, int]) -> None:
+    blots = Image.fromarray(rng.integers(256, size=(12, 16, 3), dtype=np.uint8))
+    blots.resize(size, Image.Resampling.BICUBIC).save(path)
+
+
+def _write_ranks(path: Path, rng: np.random.Generator, shape: Shape) -> None:
+    records = [
+        {"image_id": image, "round_id": number + 1, "ranks": (rng.permutation(OPTIONS) + 1).tolist()}
+        for image in range(FILE_DIALOGS)
+        for number in range(shape.rounds)
+    ]
+    path.write_text(json.dumps(records))
 
 
 def _write_dialogs(path: Path, rng: np.random.Generator, shape: Shape, count: int, candidates: bool) -> None:

@@ -2,29 +2,20 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 
 import dialoggraph as dg
 from benchmarks.everything import limits
 from benchmarks.everything.inputs import Shape
+from benchmarks.everything.job import Job, Work
+from benchmarks.everything.photo_jobs import photo_jobs
 from benchmarks.measuring import seconds
 
-BACKBONE = "timm/resnet18.a1_in1k"
+STEPS, BATCH, CALLS = 24, 8, 50
 DATA = "--dialogs dialogs.json --features features.h5"
-Work = Callable[[], object]
-
-
-class Job(NamedTuple):
-    """``prepare`` does what is not timed, and returns the work. Without a ``limit``, it is the work's products."""
-
-    name: str
-    prepare: Callable[[], Work]
-    command: str | None = None
-    limit: Callable[[], float] | None = None
-    downloads: bool = False
 
 
 def _python(code: str) -> Work:
@@ -36,10 +27,11 @@ def _data(count: int) -> tuple[dg.Corpus, str]:
 
 
 def _model_jobs(task: str, preset: str, device: str) -> Iterator[Job]:
-    """Two steps of 8 dialogs, and an evaluation. With a pretrained encoder both are on one dialog."""
+    """Training and an evaluation. The models that work longest on each candidate get fewer dialogs."""
     folder, downloads = f"{task}-{preset}", preset == "pretrained"
-    trained, evaluated = (1, 1) if downloads else (16, 32 if task == "guess" else 2)
-    settings: dict[str, Any] = {"task": task, "preset": preset, "max_steps": 2, "batch_size": 8, "device": device}
+    trained, evaluated = (2, 2) if downloads else (STEPS * BATCH, STEPS * BATCH if task == "guess" else 32)
+    evaluated = 4 if preset == "abot" else evaluated
+    settings: dict[str, Any] = {"task": task, "preset": preset, "epochs": 1, "batch_size": BATCH, "device": device}
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in settings.items())
 
     def train() -> None:
@@ -57,15 +49,18 @@ def _model_jobs(task: str, preset: str, device: str) -> Iterator[Job]:
 
 
 def _answer(device: str) -> Work:
-    (corpus, features), model = _data(1), dg.load("answer-plus", device)
-    last, image = len(corpus.question) - 1, dg.open_features(features).read(["0"]).regions[0]
-    candidates = [corpus.texts[text] for text in corpus.answer_candidates.options[last]]
-    return lambda: model.answer(corpus.before(last), corpus.texts[corpus.question[last]], candidates, image)
+    (corpus, features), model = _data(CALLS), dg.load("answer-plus", device)
+    image, texts = dg.open_features(features).read(["0"]).regions[0], corpus.texts
+    calls = [
+        (corpus.before(row), texts[corpus.question[row]], [texts[t] for t in corpus.answer_candidates.options[row]])
+        for row in corpus.round_ptr[1:] - 1
+    ]
+    return lambda: [model.answer(*call, image) for call in calls]
 
 
 def _guess(device: str) -> Work:
-    (corpus, features), model = _data(1), dg.load("guess-plus", device)
-    return lambda: model.guess(corpus[0], features).ranking
+    (corpus, features), model = _data(CALLS), dg.load("guess-plus", device)
+    return lambda: [model.guess(dialog, features).ranking for dialog in corpus]
 
 
 def _play(strategy: str, games: int, rounds: int, device: str) -> Job:
@@ -87,8 +82,8 @@ def _reinforce(device: str) -> Job:
     }
     return Job(
         "train game",
-        lambda: lambda: dg.train(_data(8)[0], "game", features="features.h5", overwrite=True, **given),
-        f"train {DATA} --slice :8 --out game --overwrite " + " ".join(f"--{k} {v}" for k, v in given.items()),
+        lambda: lambda: dg.train(_data(32)[0], "game", features="features.h5", overwrite=True, **given),
+        f"train {DATA} --slice :32 --out game --overwrite " + " ".join(f"--{k} {v}" for k, v in given.items()),
     )
 
 
@@ -135,6 +130,18 @@ def all_jobs(shape: Shape, device: str) -> Iterator[Job]:
         "candidates --dialogs bare.json --out built.json",
         lambda: limits.json_round_trip("built.json", write=True),
     )
+    yield Job(
+        "score",
+        lambda: lambda: dg.score("ranks.json", "many.json").metrics,
+        "score ranks.json --dialogs many.json",
+        lambda: sum(limits.json_round_trip(name, write=False) for name in ("ranks.json", "many.json")),
+    )
+    yield Job(
+        "compare",
+        lambda: lambda: dg.compare("ranks.json", "ranks.json", "many.json"),
+        "compare ranks.json ranks.json --dialogs many.json",
+        lambda: sum(limits.json_round_trip(name, write=False) for name in ("ranks.json", "ranks.json", "many.json")),
+    )
     for task, presets in (
         ("answer", [*dg.Model.presets, "abot"]),
         ("question", ["plus"]),
@@ -143,17 +150,12 @@ def all_jobs(shape: Shape, device: str) -> Iterator[Job]:
         for preset in presets:
             yield from _model_jobs(task, preset, device)
     yield _reinforce(device)
-    yield Job("one answer", lambda: _answer(device))
-    yield Job("one guess", lambda: _guess(device))
-    yield _play("greedy", 16, shape.rounds, device)
-    yield _play("aqm", 2, shape.rounds // 5, device)
-    yield Job(
-        "extraction",
-        lambda: lambda: dg.extract("photos", BACKBONE, "extracted.h5", overwrite=True, device=device),
-        f"extract photos --backbone {BACKBONE} --out extracted.h5 --overwrite --device {device}",
-        downloads=True,
-    )
+    yield Job("single answers", lambda: _answer(device))
+    yield Job("single guesses", lambda: _guess(device))
+    yield _play("greedy", 128, shape.rounds, device)
+    yield _play("aqm", 8, shape.rounds // 5, device)
+    yield from photo_jobs(shape, device)
     yield from _mrf(shape, device)
     yield _explain("structure plot", "answer-plus", "structure.png", 1, device)
     yield _explain("game plot", "guess-plus", "game.png", 32, device)
-    yield _explain("report", "answer-plus", "report.html", 2, device)
+    yield _explain("report", "answer-plus", "report.html", 16, device)

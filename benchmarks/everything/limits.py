@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from benchmarks.measuring import seconds
+from dialoggraph.nn.kernels.int8_linear import Int8Linear
 from dialoggraph.nn.kernels.matmul import linear
 
 
@@ -34,6 +35,8 @@ class _Products(TorchDispatchMode):
             self.flops[args[0].dtype] += flop_registry[function.overloadpacket](*args, **(kwargs or {}), out_val=result)
         elif name == "_linear_pointwise":
             self.flops[args[0].dtype] += 2 * len(args[0]) * args[1].numel()
+        elif name == "qlinear_pointwise":
+            self.flops[torch.int8] += 2 * args[0].numel() * result.size(-1)
         elif name.startswith("mkldnn_rnn_layer"):
             steps = args[0].numel() // args[0].size(-1)
             self.flops[args[0].dtype] += (4 if "backward" in name else 2) * steps * (args[1].numel() + args[2].numel())
@@ -43,8 +46,12 @@ class _Products(TorchDispatchMode):
 @cache
 def best_rate(dtype: torch.dtype, device: str) -> float:
     """Operations a second in a large product."""
-    x, y = torch.randn(2, 2048, 2048, device=device).to(dtype)
-    return 2 * 2048**3 / min(seconds(lambda: linear(x, y)[0, 0].item()) for _ in range(4))
+    x, y = torch.randn(2, 2048, 2048, device=device)
+    if dtype == torch.int8:
+        product = partial(Int8Linear(torch.nn.Linear(2048, 2048)), x)
+    else:
+        product = partial(linear, x.to(dtype), y.to(dtype))
+    return 2 * 2048**3 / min(seconds(lambda: product()[0, 0].item()) for _ in range(4))
 
 
 def products(work: Callable[[], object], device: str) -> float:

@@ -1,8 +1,10 @@
 """One job's measurements, each in a process of its own."""
 
 import os
+import shlex
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -10,8 +12,9 @@ from typing import NamedTuple
 
 from benchmarks.everything import limits
 from benchmarks.everything.inputs import SHAPES
+from benchmarks.everything.job import OwnTime, Work
 from benchmarks.everything.jobs import all_jobs
-from benchmarks.measuring import peak_gb, seconds, timed_command
+from benchmarks.measuring import peak_gb, timed_command
 
 # Imported once, by the process that each measurement's process is forked from.
 _PRELOADED = ["benchmarks.everything.running", *(f"dialoggraph.workflows.{n}" for n in ("train", "play", "explain"))]
@@ -33,15 +36,23 @@ def measure(name: str, size: str, folder: Path, device: str, commands: bool) -> 
         return pool.submit(_measure, name, size, folder, device, commands).result()
 
 
+def _seconds(work: Work) -> float:
+    start = time.perf_counter()
+    result = work()
+    return result.seconds if isinstance(result, OwnTime) else time.perf_counter() - start
+
+
 def _measure(name: str, size: str, folder: Path, device: str, commands: bool) -> Measured:
     os.chdir(folder)
     sys.stdout = sys.stderr
     job = next(job for job in all_jobs(SHAPES[size], device) if job.name == name)
     with tempfile.TemporaryDirectory() as caches:
         os.environ["DIALOGGRAPH_CACHE"] = f"{caches}/command"
-        command, command_peak = timed_command(*job.command.split()) if commands and job.command else (None, 0)
+        command, command_peak = None, 0.0
+        if commands and job.command:
+            command, command_peak = timed_command(*shlex.split(job.command), typed=job.typed)
         os.environ["DIALOGGRAPH_CACHE"] = f"{caches}/python"
-        python, peak, limit = seconds(job.prepare()), peak_gb(), 0.0
+        python, peak, limit = _seconds(job.prepare()), peak_gb(), 0.0
         if size == "large":
             os.environ["DIALOGGRAPH_CACHE"] = f"{caches}/limit"
             limit = job.limit() if job.limit else limits.products(job.prepare(), device)

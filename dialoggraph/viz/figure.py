@@ -22,6 +22,7 @@ _METADATA_BY_SUFFIX: dict[str, dict[str, str | None]] = {
     ".svg": {"Creator": MARK, "Date": None},
     ".pdf": {"Creator": MARK, "CreationDate": None},
 }
+FIGURE_SUFFIXES = tuple(_METADATA_BY_SUFFIX)
 
 
 class Box(NamedTuple):

@@ -10,11 +10,10 @@ from dialoggraph.data.images.decoding import Photo
 from dialoggraph.data.text.normalise import normalise
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
+from dialoggraph.hub import SIGLIP
 from dialoggraph.nn.text.sentence_cache import encode_texts
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.vision.photo_features import photo_features
-
-SIGLIP = "google/siglip-base-patch16-224"
 
 
 def embed_texts(texts: Sequence[str], model: str = SIGLIP, device: str = "auto") -> Tensor:

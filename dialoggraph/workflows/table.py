@@ -23,12 +23,11 @@ from dialoggraph.evaluation.tables.formats import TABLE
 from dialoggraph.evaluation.tables.table import Table
 from dialoggraph.hardware import Precision
 from dialoggraph.outputs import PLOT, check_output, paths_of
-from dialoggraph.viz.figure import save_figure
+from dialoggraph.viz.figure import FIGURE_SUFFIXES, save_figure
 from dialoggraph.viz.table_plot import plot_table
 from dialoggraph.workflows.training.seeds import seed_runs
 
 _AS_TEXT = {".md": Table.markdown, ".csv": Table.csv, ".tex": Table.latex}
-_FIGURES = (".png", ".pdf", ".svg")
 
 log = logging.getLogger(__name__)
 
@@ -99,8 +98,8 @@ def write_table(table: Table, path: StrPath, *, overwrite: bool = False) -> None
 def check_table_output(path: StrPath, *inputs: object, overwrite: bool) -> None:
     """Refuse, before any work, a file that cannot hold a table or that would be lost."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (*_AS_TEXT, *_FIGURES):
-        raise InputError.at(path, None, f"a table's name must end in one of {', '.join([*_AS_TEXT, *_FIGURES])}")
+    if suffix not in (*_AS_TEXT, *FIGURE_SUFFIXES):
+        raise InputError.at(path, None, f"a table's name must end in one of {', '.join([*_AS_TEXT, *FIGURE_SUFFIXES])}")
     check_output(path, TABLE if suffix in _AS_TEXT else PLOT, *inputs, overwrite=overwrite)
 
 

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import dialoggraph as dg
 from dialoggraph.errors import InputError
-from dialoggraph.hardware import Hardware
+from dialoggraph.hardware import Hardware, has_bf16
 from dialoggraph.models.vlm.hf import causal_model
 from dialoggraph.models.vlm.hf.causal_model import CausalModel
 from dialoggraph.models.vlm.hf.prefix_tree import PrefixTree, groups_of
@@ -79,6 +80,15 @@ def test_scores_equal_a_plain_pass_for_each_candidate(tiny, corpus, kind, splits
     assert bool(ranker.prompts.tokens(DIALOG, "is it", CANDIDATES).prompt) != splits_words
 
 
+@pytest.mark.parametrize("kind", sorted(set(TEXT_MODELS | SEEING_MODELS) - {"mamba"}))
+def test_rounding_to_bf16_does_not_cost_a_model_its_fast_path(tiny, corpus, kind):
+    ranker = load(tiny(kind), instruction="Be brief.")
+    scores_of(ranker, corpus, [0, 1, 2], Hardware.choose("cpu", "bf16"))
+    model = ranker._loaded.model
+    assert [path for path in ("tree", "cached") if model._agrees.get(path)] == PATHS.get(kind, ["tree"])
+    assert {parameter.dtype for parameter in model.network.parameters()} == {torch.bfloat16}
+
+
 def test_the_photo_and_the_dialog_run_once(tiny, corpus):
     ranker = load(tiny("idefics3"))
     scores_of(ranker, corpus, [0])
@@ -95,7 +105,8 @@ def test_the_photo_and_the_dialog_run_once(tiny, corpus):
 
 
 @pytest.mark.parametrize("broken", [["position_ids"], ["attention_mask"], ["cache"]])
-def test_a_wrong_fast_path_is_noticed_and_left(tiny, corpus, monkeypatch, caplog, broken):
+@pytest.mark.parametrize(("precision", "share"), [("fp32", 0), ("bf16", 0.02)])
+def test_a_wrong_fast_path_is_noticed_and_left(tiny, corpus, monkeypatch, caplog, broken, precision, share):
     expected = scores_of(load(tiny("llama")), corpus)
     run = CausalModel._run
 
@@ -106,7 +117,8 @@ def test_a_wrong_fast_path_is_noticed_and_left(tiny, corpus, monkeypatch, caplog
     monkeypatch.setattr(CausalModel, "_run", faulty)
     if "cache" in broken:
         monkeypatch.setattr(causal_model, "MAX_NODES", 4)
-    np.testing.assert_allclose(scores_of(load(tiny("llama")), corpus), expected, atol=1e-3)
+    scores = scores_of(load(tiny("llama")), corpus, hardware=Hardware.choose("cpu", precision))
+    np.testing.assert_allclose(scores, expected, atol=1e-3, rtol=share)
     assert "slower one" in caplog.text
 
 
@@ -264,3 +276,6 @@ def test_real_models_equal_their_plain_pass(corpus, name, sees):
     expected = PlainModel(name, sees).scores(prompt, endings, PHOTOS[1])
     np.testing.assert_allclose(scores_of(ranker, corpus, [1, 2])[1, 4:6], expected, atol=1e-3)
     assert ranker._loaded.model._agrees == {"tree": True}
+    if has_bf16(torch.device("cpu")):
+        scores_of(ranker, corpus, [2], Hardware.choose("cpu", "bf16"))
+        assert ranker._loaded.model._agrees == {"tree": True}

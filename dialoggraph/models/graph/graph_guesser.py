@@ -16,6 +16,7 @@ from dialoggraph.data.text.passages import Passages
 from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
+from dialoggraph.hub import SIGLIP
 from dialoggraph.models.base import pretrained_for
 from dialoggraph.models.graph.network import Network
 from dialoggraph.models.guesser import Guess, Guesser
@@ -76,7 +77,7 @@ class GraphGuesser(Guesser):
     presets: ClassVar[dict[str, Preset]] = {
         "plus": Preset(_PLUS, _SMALL),
         "pretrained": Preset(
-            _PLUS | {"pretrained": "google/siglip-base-patch16-224", "epochs": 4},
+            _PLUS | {"pretrained": SIGLIP, "epochs": 4},
             _SMALL_ALIGNED | {"dropout": 0.3, "word_dropout": 0.3},
         ),
     }

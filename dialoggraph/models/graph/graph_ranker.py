@@ -15,6 +15,7 @@ from dialoggraph.data.collate import Collator, moved
 from dialoggraph.data.text.text_table import TextTable
 from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
+from dialoggraph.hub import MINI_LM
 from dialoggraph.models.base import pretrained_for
 from dialoggraph.models.graph.network import Network
 from dialoggraph.models.outputs import Output, Scored
@@ -70,7 +71,7 @@ class Model(Network, RankingModel):
     Recipe: ClassVar[Any] = GraphRecipe
     presets: ClassVar[dict[str, Preset]] = {
         "plus": Preset(PLUS | _COUNTED | _LARGE, SMALL_PLUS | _COUNTED | {"negative_share": 0.08}),
-        "pretrained": Preset(PLUS | {"pretrained": "sentence-transformers/all-MiniLM-L6-v2"}, SMALL_PLUS),
+        "pretrained": Preset(PLUS | {"pretrained": MINI_LM}, SMALL_PLUS),
         "paper": Preset({}, SMALL_RANKER),
         "lf": Preset({"fusion": "none", "reasoner": "joined", "readout": "concat"}, SMALL_RANKER),
         "lf-att": Preset({"fusion": "none", "reasoner": "joined", "readout": "attention"}, SMALL_RANKER),

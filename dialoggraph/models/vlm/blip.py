@@ -17,7 +17,7 @@ from dialoggraph.errors import InputError
 from dialoggraph.models.vlm.blip_decoding import AnswerTree
 from dialoggraph.models.vlm.blip_layers import ENCODER, BlipLayers, Memory
 
-BLIP_VQA = "Salesforce/blip-vqa-base"
+BLIP_VQA = hub.BLIP_VQA
 ARCHITECTURE = "BlipForQuestionAnswering"
 PHOTO_SIZE = 256
 FIRST_WORDS = 32

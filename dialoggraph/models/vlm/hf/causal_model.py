@@ -4,7 +4,8 @@ import copy
 import inspect
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dialoggraph.errors import InputError
+from dialoggraph.models.vlm.hf.full_precision import FullPrecision
 from dialoggraph.models.vlm.hf.prefix_tree import PrefixTree, common_length, groups_of
 from dialoggraph.nn.kernels.matmul import linear
 
 # A tree's logits take this many times the vocabulary, and its mask the square.
 MAX_NODES = 768
 PROBE_TOKENS = 12
-# How far a path may be from a plain pass, in the mean over a probe's tokens, by the type of the weights.
-TOLERANCE = {torch.float32: 2e-4, torch.bfloat16: 0.1}
+PROBE_BRANCHES = 8
+# How far a path may be from a plain pass, in the mean over a probe's tokens.
+TOLERANCE = 2e-4
 # Past any of these lengths a model attends or counts positions in another way, which a tree's mask would override.
 _WINDOWS = ("sliding_window", "attention_chunk_size", "original_max_position_embeddings", "index_topk")
 
@@ -145,11 +148,13 @@ class CausalModel:
             length = min(PROBE_TOKENS, room)
             last = max(prompt + [token for tokens in continuations for token in tokens[:1]])
             probe = [last, *reversed(prompt)][:length]
-            others = [[min(prompt), *prompt][:length], *continuations]
-            (expected,) = self.plain(prompt, [probe])
+            others = [[min(prompt), *prompt][:length], *continuations[:PROBE_BRANCHES]]
+            with self._in_fp32():
+                (expected,) = self.plain(prompt, [probe])
             try:
-                gap = np.abs(path(prompt, [*others, probe])[-1] - expected).mean()
-                self._agrees[name] = bool(gap <= TOLERANCE[self.network.dtype])
+                with self._in_fp32():
+                    gap = np.abs(path(prompt, [*others, probe])[-1] - expected).mean()
+                self._agrees[name] = bool(gap <= TOLERANCE)
             except torch.OutOfMemoryError:
                 raise
             except Exception as error:  # an architecture refuses a mask or a cache in its own way
@@ -159,6 +164,19 @@ class CausalModel:
             if not self._agrees[name] and path in (self.tree, self.cached):
                 log.warning("The %s path does not give this model's plain scores, so a slower one is used", name)
         return self._agrees[name]
+
+    @contextmanager
+    def _in_fp32(self) -> Iterator[None]:
+        """Rounding to bf16 moves a token's score as far as a wrong mask may, so no check can be made in it."""
+        if self.network.dtype == torch.float32:
+            yield
+            return
+        self.begin(self._opening)
+        try:
+            with FullPrecision():
+                yield
+        finally:
+            self.begin(self._opening)
 
     def _tree_logits(self, before: Ids, tree: PrefixTree) -> Tensor:
         """``[N, vocabulary]``. The tokens ``before`` the root stay in the cache."""
