@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 POSITIONAL_WORDS = 3
-_QUERIES_AT_ONCE = 256
+# So few that their similarities stay in the CPU's cache while they are transposed.
+_QUERIES_AT_ONCE = 48
 
 
 def tf_idf(words: Ragged) -> sparse.csr_array:
