@@ -25,7 +25,7 @@ from dialoggraph.training.objective import Objective, TrainingData
 from dialoggraph.training.objectives.ranking import RankingObjective, RankingRecipe
 from dialoggraph.vision.source import ImageSource
 
-NODES_AT_ONCE = 3600
+NODES_AT_ONCE = 7200
 
 
 class RankingModel(BaseModel, Ranker):
@@ -117,7 +117,7 @@ def scored(graphs: Batch, real: Tensor, output: Output, attention: Tensor | None
 
 
 def _batches(dataset: RoundDataset, rounds: np.ndarray) -> list[np.ndarray]:
-    """Positions in ``rounds``, in runs that take about the memory of 32 ten-round dialogs, whatever their shape."""
+    """Positions in ``rounds``, in runs that take about the memory of 64 ten-round dialogs, whatever their shape."""
     corpus = dataset.corpus
     nodes = corpus.position[rounds] + 2
     options = corpus.candidates(dataset.task).options.lengths[rounds]

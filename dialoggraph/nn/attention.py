@@ -40,7 +40,7 @@ class GuidedAttention(nn.Module):
     """
 
     # Guides are taken in groups whose [guides, R, H] tensor fits the CPU's cache.
-    GROUP_VALUES = 2**19
+    GROUP_VALUES = 2**20
 
     def __init__(self, channels: int) -> None:
         super().__init__()

@@ -23,3 +23,11 @@ def test_sums_and_their_gradients_equal_those_of_the_gathered_rows(rounds, texts
     both = chosen_sums(*inputs, rows), torch.einsum("bk,bkh->bh", inputs[0], inputs[1][rows])
     torch.testing.assert_close(*both)
     torch.testing.assert_close(*(torch.autograd.grad(sums, inputs, direction) for sums in both))
+
+
+def test_strided_and_empty_inputs_give_the_whole_product():
+    torch.manual_seed(0)
+    states, table = torch.randn(6, 4).T, torch.randn(6, 9).T
+    for options in (0, 5):
+        rows = torch.randint(9, (options, 4)).T
+        torch.testing.assert_close(chosen_dots(states, table, rows), (states @ table.T).gather(1, rows))

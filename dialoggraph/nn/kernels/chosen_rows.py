@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from dialoggraph.nn.kernels.sums import sum_by_key
 
-_VALUES_IN_CACHE = 2**17
+_SUM = 0  # the number of embedding_bag's mode
 
 
 def chosen_dots(states: Tensor, table: Tensor, rows: Tensor) -> Tensor:
@@ -32,14 +32,13 @@ class _ChosenDots(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, states: Tensor, table: Tensor, rows: Tensor) -> Tensor:
         ctx.save_for_backward(states, table, rows)
-        count = max(1, _VALUES_IN_CACHE // max(rows.size(1) * table.size(1), 1)) if table.is_cpu else len(rows)
-        # One buffer serves all parts. Fresh ones, with small results between them, would each need new memory.
-        buffer = table.new_empty(min(count, len(rows)) * rows.size(1), table.size(1))
-        dots = table.new_empty(rows.shape)
-        for own, chosen, out in zip(states.split(count), rows.split(count), dots.split(count), strict=True):
-            vectors = torch.index_select(table, 0, chosen.flatten(), out=buffer[: chosen.numel()])
-            torch.sum(vectors.view(*chosen.shape, table.size(1)).mul_(own.unsqueeze(1)), dim=2, out=out)
-        return dots
+        if not table.is_cpu:
+            return table[rows].mul_(states.unsqueeze(1)).sum(dim=2)
+        # These dots are the gradient of `chosen_sums` in its weights, whose kernel reads the rows where they are.
+        starts = torch.arange(len(rows)) * rows.size(1)
+        kernel = torch.ops.aten._embedding_bag_per_sample_weights_backward
+        dots = kernel(states.to(table.dtype).contiguous(), table, rows.flatten(), starts, _owners(rows), _SUM)
+        return dots.view(rows.shape)
 
     @staticmethod
     @once_differentiable
@@ -63,5 +62,9 @@ class _ChosenSums(torch.autograd.Function):
 
 def _table_gradient(vectors: Tensor, weights: Tensor, rows: Tensor, count: int) -> Tensor:
     """``[count, H]``: each of the B ``vectors``, added to its K ``rows`` with its K ``weights``."""
-    owners = torch.arange(rows.numel(), device=rows.device) // rows.size(1)
-    return sum_by_key(vectors, rows.flatten(), count, owners, weights.flatten())
+    return sum_by_key(vectors, rows.flatten(), count, _owners(rows), weights.flatten())
+
+
+def _owners(rows: Tensor) -> Tensor:
+    """``[B * K]``: which of the B states chose each of the ``rows`` ``[B, K]``."""
+    return torch.arange(rows.numel(), device=rows.device) // rows.size(1)
