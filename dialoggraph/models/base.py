@@ -23,7 +23,7 @@ from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware
 from dialoggraph.models import folder, registry
 from dialoggraph.models.reloading import check_reloadable
-from dialoggraph.models.settings import ImageInput, Settings
+from dialoggraph.models.settings import SIZES_AND_DROPOUT, ImageInput, Settings
 from dialoggraph.nn.text.sentence_encoder import SentenceEncoder
 from dialoggraph.training.objective import Objective, TrainingData
 from dialoggraph.training.recipes import WordRecipe
@@ -113,7 +113,7 @@ class BaseModel(nn.Module):
     def differences_from(self, preset: str) -> dict[str, Any]:
         """The values of one of the family's presets that this model does not have, apart from sizes and dropout."""
         presets = registry.presets_of(type(self))
-        telling = {name for known in presets.values() for name in known.values} - {"dropout", "word_dropout", "layers"}
+        telling = {name for known in presets.values() for name in known.values} - SIZES_AND_DROPOUT
         wanted = {name: presets[preset].values.get(name, default) for name, default in defaults(self.Settings).items()}
         if wanted.get("pretrained") and self.settings.pretrained:  # any encoder will do
             telling.remove("pretrained")

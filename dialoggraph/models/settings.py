@@ -12,6 +12,8 @@ from dialoggraph.training.recipes import ONE_CYCLE, Share
 
 Size = Annotated[int, Meta(ge=1, le=8192)]
 
+# A model is of its preset whatever these are.
+SIZES_AND_DROPOUT = frozenset({"word_size", "hidden_size", "layers", "dropout", "word_dropout"})
 # The sizes and the schedule that suit a CPU, from which the presets' small forms start.
 SMALL: dict[str, Any] = {
     "word_size": 128,

@@ -12,6 +12,13 @@ def test_the_paper_preset_has_the_papers_sizes():
     assert (training.batch_size, training.learning_rate, training.negative_share) == (32, 1e-3, 1)
 
 
+@pytest.mark.parametrize("preset", ["plus", "paper", "lf"])
+def test_a_model_of_any_size_is_of_its_preset(preset):
+    model = untrained(preset, word_size=6, hidden_size=10, layers=3, dropout=0.4)
+    assert model.preset_name == preset
+    assert resolve(preset, init=model).settings.hidden_size == 10
+
+
 def test_flags_override_the_file_and_the_file_overrides_the_preset(tmp_path):
     (config := tmp_path / "c.yaml").write_text("hidden-size: 40\nepochs: 7\nlearning_rate: 3e-4\n")
     plan = resolve("paper", True, config, epochs=9)

@@ -142,6 +142,17 @@ def test_a_killed_process_resumes_to_the_same_weights(scenes, train, tmp_path):
     assert_same_run(out, tmp_path / "unbroken")
 
 
+def test_a_run_keeps_its_sizes_when_its_preset_gets_others(scenes, tmp_path):
+    earlier = {"word_size": 6, "hidden_size": 10, "layers": 2, "dropout": 0.1, "word_dropout": 0.0, "epochs": 1}
+    dialogs, out = scenes / "train.json", tmp_path / "resumed"
+    dg.train(dialogs, out, max_steps=1, **earlier)
+    dg.train(dialogs, out, max_steps=2, resume=True)
+    dg.train(dialogs, tmp_path / "unbroken", max_steps=2, **earlier)
+    assert (out / "model.safetensors").read_bytes() == (tmp_path / "unbroken" / "model.safetensors").read_bytes()
+    with pytest.raises(dg.InputError, match="the run was started with 6, not 128"):
+        dg.train(dialogs, out, small=True, resume=True)
+
+
 def test_a_run_is_never_overwritten_unasked(train, unbroken, tmp_path):
     train(tmp_path, max_steps=1)
     (tmp_path / "notes.txt").write_text("mine")

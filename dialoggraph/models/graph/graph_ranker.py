@@ -46,13 +46,18 @@ PLUS: dict[str, Any] = {
 SMALL_PLUS = SMALL | {"epochs": 8, "dropout": 0.2, "word_dropout": 0.2, "weight_decay": 0.15, "negative_share": 0.1}
 # Words that start from their co-occurrence are worth more than half of the epochs.
 _COUNTED: dict[str, Any] = {"cooccurrence_start": True, "epochs": 4, "word_rate": 2}
+# On a tenth of VisDial, more negatives and epochs pay, and the paper's 2 layers of 512 do not.
 _LARGE: dict[str, Any] = {
-    "dropout": 0.3,
+    "word_size": 128,
+    "hidden_size": 320,
+    "layers": 1,
+    "dropout": 0.25,
     "word_dropout": 0.2,
-    "learning_rate": 2.5e-3,
-    "word_rate": 3,
-    "weight_decay": 0.15,
-    "negative_share": 0.1,
+    "epochs": 6,
+    "learning_rate": 4e-3,
+    "word_rate": 2.5,
+    "weight_decay": 0.25,
+    "negative_share": 0.25,
 }
 
 

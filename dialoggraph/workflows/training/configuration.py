@@ -18,6 +18,7 @@ from dialoggraph.errors import InputError
 from dialoggraph.game.reinforce import GameRecipe
 from dialoggraph.models import registry
 from dialoggraph.models.base import BaseModel
+from dialoggraph.models.settings import SIZES_AND_DROPOUT
 from dialoggraph.training.checkpoint import Progress
 from dialoggraph.training.recipes import RunSettings
 from dialoggraph.training.settings_files import read_settings
@@ -90,9 +91,7 @@ class Plan:
         kept = {name: value for name, value in saved.settings.items() if name in names}
         kind = self.structs[1]
         training = {name: value for name, value in saved.training.items() if name in kind.__struct_fields__}
-        recipe = asdict(msgspec.convert(training, kind))
-        epochs = max(saved.training.get("epochs", 1), self.recipe.epochs)
-        return self.with_defaults(recipe | {"epochs": epochs} | kept)
+        return self.with_defaults(asdict(msgspec.convert(training, kind)) | kept)
 
     def check_required(self) -> None:
         for name, value in self.settings.required().items():
@@ -132,7 +131,9 @@ def resolve(
         if name in given:
             raise InputError(f"{name} would have no effect: {reason}")
     if start is None:
-        return plan.with_defaults(plan.settings.required())
+        # A preset's full size may be tuned again, and a stored run must still resume.
+        sizes = {} if small else {name: values[name] for name in SIZES_AND_DROPOUT & values.keys()}
+        return plan.with_defaults(sizes | plan.settings.required())
     _check_fits(start, given, _FREE_AFTER_INIT if init is not None else ())
     return plan if init is None else plan.with_defaults(asdict(plan.recipe))
 
