@@ -45,18 +45,15 @@ class EdgeCues(nn.Module):
         def by_node(values: Tensor) -> Tensor:
             return torch.empty_like(values).scatter_(0, order, values).view_as(real)
 
-        def said(keys: Tensor) -> Tensor:
-            return ordered[torch.searchsorted(ordered, keys).clamp_max(len(ordered) - 1)] == keys
-
-        is_first = by_node(F.pad(~same_word, (1, 0), value=True))
+        opens_word = F.pad(~same_word, (1, 0), value=True)
+        first_place = by_node((ordered * opens_word).cummax(dim=0).values % size)
         next_place = by_node(F.pad((ordered[1:] % size).masked_fill(~same_word, size), (0, 1), value=size))
         said_again = next_place <= (graph.ptr.diff() - 2)[graph.batch].unsqueeze(1)
         j, i = place[source].unsqueeze(1), place[target].unsqueeze(1)
-        in_caption = said(word_keys)[source] & (j > 0)
-        kinds = [
-            kind & real[source]
-            for kind in (said(word_keys[source] + i), in_caption, is_first[source], said_again[source])
-        ]
+        wanted = word_keys[source] + i
+        in_target = ordered[torch.searchsorted(ordered, wanted).clamp_max(len(ordered) - 1)] == wanted
+        in_caption, is_first = (first_place[source] == 0) & (j > 0), first_place[source] == j
+        kinds = [kind & real[source] for kind in (in_target, in_caption, is_first, said_again[source])]
         weights = F.embedding(graph.words[source], self.weigh(embeddings).float().sigmoid(), PAD)
         sums = torch.stack(kinds, dim=1).to(weights.dtype) @ weights
         places = F.one_hot(torch.cat([j, (i - j).abs()], dim=1).clamp_max(self.PLACES - 1), self.PLACES)
