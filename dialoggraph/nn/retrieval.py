@@ -23,7 +23,8 @@ def _refuse_if(faulty: Tensor) -> None:
 
 
 def _cosines(queries: Tensor, pool: Pool) -> Iterator[tuple[slice, slice, Tensor]]:
-    _refuse_if(~queries.isfinite())
+    for part in queries.split(QUERIES_AT_ONCE):  # checking all at once would take twice their memory
+        _refuse_if(~part.isfinite())
     for columns, images in pool.blocks():
         images = images.to(queries.device)
         for start in range(0, len(queries), QUERIES_AT_ONCE):
@@ -45,8 +46,11 @@ def _count_ahead(scores: Tensor, tie_order: Tensor, own_score: Tensor, own_order
 def ranks_in_pool(queries: Tensor, targets: np.ndarray, pool: Pool) -> np.ndarray:
     """``[Q]``: the rank, from 1, of the pool's row ``targets[q]`` among all images for the guess ``queries[q]``."""
     device = queries.device
-    parts = zip(queries.split(QUERIES_AT_ONCE), torch.from_numpy(targets).split(QUERIES_AT_ONCE), strict=True)
-    own = torch.cat([(F.normalize(part.float()) * pool.take(rows.numpy()).to(device)).sum(1) for part, rows in parts])
+    # Filled in place, since small results between the large products would keep their memory from being used again.
+    own = queries.new_empty(len(queries), dtype=torch.float32)
+    for start in range(0, len(queries), QUERIES_AT_ONCE):
+        rows = slice(start, start + QUERIES_AT_ONCE)
+        own[rows] = (F.normalize(queries[rows].float()) * pool.take(targets[rows]).to(device)).sum(1)
     order, ranks = pool.tie_order.to(device), torch.ones(len(queries), dtype=torch.long, device=device)
     own_order = order[targets]
     for rows, columns, cosines in _cosines(queries, pool):
