@@ -50,6 +50,15 @@ class Processes:
 
         return gather_object([part])
 
+    def copy_from_main(self, tensors: list[Tensor]) -> None:
+        """Replace each of the ``tensors`` by the main process's."""
+        if self.count == 1:
+            return
+        from accelerate.utils import broadcast
+
+        for tensor in tensors:
+            tensor.copy_(broadcast(tensor.contiguous()))
+
     def add_up(self, tensors: list[Tensor]) -> None:
         """Replace each of the ``tensors`` by its sum over the processes."""
         if self.count == 1:

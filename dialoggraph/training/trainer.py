@@ -79,6 +79,8 @@ class Trainer:
     def fit(self) -> None:
         progress, per_epoch = self.progress, self.sampler.steps_per_epoch
         self._clock = time.monotonic()
+        # A start that is computed from the data, as by an SVD, may differ between machines.
+        self.processes.copy_from_main(list(self.objective.state_dict().values()))
         self._checkpoint()
         if progress.loss_sums and (progress.step >= self._last or progress.step % per_epoch == 0):
             self._finish_epoch()  # the run stopped here, maybe before it had validated or written its files

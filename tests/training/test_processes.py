@@ -13,6 +13,8 @@ from tests.launching import torchrun
 from tests.samples import TINY
 
 SETTINGS = TINY | {"dropout": 0, "word_dropout": 0, "clip_norm": None, "precision": "fp32", "device": "cpu"}
+# The runs must start from the same weights. That start rounds by the number of threads, which torchrun sets to 1.
+SETTINGS |= {"cooccurrence_start": False}
 
 
 def gradients(run):

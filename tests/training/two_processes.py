@@ -13,6 +13,9 @@ import dialoggraph as dg
 scenes, out, settings = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
 # Registered first, so it runs last.
 atexit.register(lambda: (out / f"{os.environ['RANK']}.connected").write_text(str(torch.distributed.is_initialized())))
+if os.environ["RANK"] == "1":
+    # As on a machine that computes another start. Only the first process's may count.
+    torch.nn.init.ones_ = torch.nn.init.zeros_
 val = scenes / "val.json", scenes / "val.h5"
 for name, more in {"step": {"max_steps": 1}, "epoch": {"epochs": 1, "batch_size": 18}}.items():
     model = dg.train(
