@@ -67,7 +67,7 @@ if TYPE_CHECKING:
     from dialoggraph.workflows.training.seeds import train_seeds as train_seeds
 
 # PyTorch Geometric trips this on import, and users can do nothing about it.
-warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+warnings.filterwarnings("ignore", "`torch.jit.script` is ")
 
 _HOMES = {
     **{name: name for name in ("data", "mrf", "nn", "vision", "viz")},

@@ -28,7 +28,7 @@ class Hardware:
     bf16: bool
 
     @classmethod
-    def choose(cls, device: str | torch.device = "auto", precision: Precision = "auto") -> "Hardware":
+    def choose(cls, device: str | torch.device = "auto", precision: Precision = "auto") -> Hardware:
         """Check a user's choice, and settle what it leaves open.
 
         Args:

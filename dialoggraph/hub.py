@@ -34,6 +34,9 @@ _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FILES = ["model.safetensors", "model-*.safetensors", "model.safetensors-*.safetensors"]
 _IMAGE_FILES = ("preprocessor_config.json", "processor_config.json")
 _TEXT_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+# People set these very high to mean "never", and the Hub's HTTP client overflows from 25 days on.
+_TIMEOUTS = ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT")
+_LONGEST_TIMEOUT = 24 * 3600
 
 log = logging.getLogger(__name__)
 
@@ -187,7 +190,10 @@ def _snapshot(name: str, revision: str | None, download: bool, needs: Sequence[s
 
 def _download(name: str, revision: str | None) -> Path:
     def fetch(patterns: list[str], **options: Any) -> Any:
-        return huggingface_hub.snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*", **options)
+        constants = huggingface_hub.constants
+        limited: dict[str, Any] = {key: min(getattr(constants, key), _LONGEST_TIMEOUT) for key in _TIMEOUTS}
+        with patch.multiple(constants, **limited):
+            return huggingface_hub.snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*", **options)
 
     with huggingface_hub.utils.disable_progress_bars():
         files = fetch(_SMALL_FILES + _WEIGHT_FILES, revision=revision, dry_run=True)

@@ -3,12 +3,9 @@
 import atexit
 import os
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
-
-Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class Processes:
     count: int = 1
 
     @classmethod
-    def join(cls, device: torch.device) -> "Processes":
+    def join(cls, device: torch.device) -> Processes:
         """Connect to the others. If ``device`` is a GPU, make this process's own one the current device."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls()
@@ -42,7 +39,7 @@ class Processes:
         """Whether this is the process that writes files."""
         return self.rank == 0
 
-    def gather(self, part: Part) -> list[Part]:
+    def gather[Part](self, part: Part) -> list[Part]:
         """Return every process's ``part``, in the order of their ranks. This also makes each wait for all."""
         if self.count == 1:
             return [part]

@@ -1,6 +1,8 @@
 import hashlib
 import json
+import selectors
 import shutil
+import socket
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,6 +62,24 @@ def test_first_use_states_the_size_and_later_ones_make_no_request(remote, folder
         assert hub.load_model(source).config.hidden_size == 8
         assert hub.load_processor(source).tokenize("okapi") == ["okapi"]
     assert remote.requests == 0
+
+
+def test_a_timeout_that_means_never_is_one_that_the_system_can_wait_for(monkeypatch):
+    serve = huggingface_hub.snapshot_download
+    constants = huggingface_hub.constants
+
+    def waiting(*arguments, **options):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, selectors.DefaultSelector() as selector:
+            selector.register(ours, selectors.EVENT_WRITE)
+            assert selector.select(constants.HF_HUB_ETAG_TIMEOUT) and selector.select(constants.HF_HUB_DOWNLOAD_TIMEOUT)
+        return serve(*arguments, **options)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", waiting)
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10**9)
+    assert hub.reference("some/bert").revision == COMMIT
+    assert constants.HF_HUB_ETAG_TIMEOUT == 10**9
 
 
 def test_offline_the_missing_file_is_named(remote):

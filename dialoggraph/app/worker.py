@@ -4,9 +4,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any, NamedTuple
 
 # A turn is often followed at once by another request, which should not wait for a step of indexing.
 _LINGER_SECONDS = 0.3
@@ -33,7 +31,7 @@ class Worker(logging.Handler):
         self.doing: str | None = None
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
 
-    def submit(self, work: Callable[[], Result]) -> "Future[Result]":
+    def submit[Result](self, work: Callable[[], Result]) -> Future[Result]:
         """Queue a job. One that is cancelled before it starts is skipped."""
         job = _Job(work, Future())
         self._jobs.put(job)

@@ -54,11 +54,14 @@ def _plugin_parser() -> argparse.ArgumentParser:
 def build_parser() -> argparse.ArgumentParser:
     """The parser of all commands. Its result holds the command's ``run``, and its own ``command_parser``."""
     parser = _Parser(
-        prog="dialoggraph", description="Reason over visual dialogs as graphs.", parents=[_plugin_parser()]
+        prog="dialoggraph",
+        description="Reason over visual dialogs as graphs.",
+        parents=[_plugin_parser()],
+        suggest_on_error=True,
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in commands().items():
-        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, suggest_on_error=True)
         module.add_arguments(command)
         command.set_defaults(run=module.run, command_parser=command)
     return parser

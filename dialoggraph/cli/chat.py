@@ -1,7 +1,5 @@
 """Ask about a photo, one question to a line. This needs no training."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import json

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import Field, fields, is_dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 
@@ -27,7 +27,6 @@ _PLUMBING = frozenset(f"dialoggraph{name}" for name in ("", ".atomic", ".errors"
 _IMPORT = re.compile(rb"^ *(?:from (dialoggraph[\w.]*) import (\([^)]*|.*)|import (dialoggraph[\w.]*))", re.MULTILINE)
 
 log = logging.getLogger(__name__)
-Columns = TypeVar("Columns")
 
 
 def cache_folder() -> Path:
@@ -36,7 +35,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DIALOGGRAPH_CACHE") or default)
 
 
-def cached(kind: type[Columns], key: str, make: Callable[[], Columns], code: Iterable[str] = ()) -> Columns:
+def cached[Columns](kind: type[Columns], key: str, make: Callable[[], Columns], code: Iterable[str] = ()) -> Columns:
     """The result of ``make()``, or what it returned earlier for the same key and the same code.
 
     Args:

@@ -1,7 +1,5 @@
 """Round graphs to a batch in which every text and every image appears once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass

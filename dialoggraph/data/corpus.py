@@ -1,7 +1,5 @@
 """Dialogs in columns: a pool of distinct texts, and integer arrays that point into it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

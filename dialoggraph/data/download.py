@@ -7,7 +7,6 @@ import re
 import shutil
 import time
 import zipfile
-import zlib
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from itertools import chain
@@ -20,6 +19,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from dialoggraph.atomic import StrPath, write_bytes
+from dialoggraph.data.io.packed_files import UNPACKING_ERRORS
 from dialoggraph.errors import InputError
 
 _DROPBOX = "https://www.dropbox.com/s"
@@ -222,6 +222,6 @@ def _find_damage(path: Path) -> str | None:
                     return f"has a damaged member, {member}"
         else:
             json.loads(path.read_bytes())
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*UNPACKING_ERRORS, ValueError) as error:
         return f"is not a whole {path.suffix} file ({error})"
     return None

@@ -1,7 +1,5 @@
 """Rows of differing length in two flat arrays, so that no row is a Python object."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Whole dialogs as padded token ids, for the bots that read them turn by turn."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

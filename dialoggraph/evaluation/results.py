@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 def describe_range(values: ArrayLike) -> str:
     """The range of some whole numbers in words, such as "5" or "2 to 7"."""
-    low, high = np.min(values), np.max(values)
+    numbers = np.asarray(values)
+    low, high = numbers.min(), numbers.max()
     return str(low) if low == high else f"{low} to {high}"
 
 

@@ -1,7 +1,5 @@
 """Rankings in EvalAI's layout: ``[{image_id, round_id, ranks}]``."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from dialoggraph.models.bots.questioner import Questioner
 
 
-def as_questioner(source: ModelSource, name: object = None) -> "Questioner":
+def as_questioner(source: ModelSource, name: object = None) -> Questioner:
     """Return a model that writes questions. ``name`` is the folder that it was loaded from, for the message."""
     return _player(source, name or source, "questioner", ("guess", "question"), '`preset="recap"` or qbot')
 
 
-def as_answerer(source: ModelSource) -> "Answerer":
+def as_answerer(source: ModelSource) -> Answerer:
     """Return a model that writes answers."""
     return _player(source, source, "answerer", ("answer", "answer"), '`preset="abot"`')
 

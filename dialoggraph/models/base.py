@@ -1,7 +1,5 @@
 """The base of every model family: its settings, its objective and its folder."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -72,7 +72,7 @@ def locked(path: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def write_sentence_encoder(path: StrPath, encoder: "SentenceEncoder") -> None:
+def write_sentence_encoder(path: StrPath, encoder: SentenceEncoder) -> None:
     """Its configuration and tokenizer. Its weights are among the model's."""
     with TemporaryDirectory() as scratch:
         encoder.describe_in(Path(scratch))

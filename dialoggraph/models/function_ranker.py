@@ -1,5 +1,6 @@
 """Any scoring function as a ranker, so that other people's models can be evaluated under the same protocol."""
 
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from inspect import signature
@@ -27,7 +28,9 @@ class FunctionRanker(Ranker):
         self.task = task
         self._photo = None
         with suppress(TypeError, ValueError):  # some built-in callables have no signature
-            self._photo = signature(getattr(function, "forward", function)).parameters.get("photo")
+            # Its annotations may name types that only a type checker imports.
+            called = signature(getattr(function, "forward", function), annotation_format=Format.FORWARDREF)
+            self._photo = called.parameters.get("photo")
 
     @property
     def name(self) -> str:

@@ -205,7 +205,7 @@ class Ranker:
         given = self.score_example(example)
         try:
             scores = np.array(given.detach().cpu().tolist() if torch.is_tensor(given) else given, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             cause = f"the scoring function gave a {type(given).__name__}, not a number for each candidate"
             raise InputError.at(corpus.source, corpus.place(round_), cause) from None
         if scores.shape != (count,):

@@ -1,7 +1,5 @@
 """The base of models that score candidates from a batch of round graphs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from dialoggraph.errors import InputError
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from dialoggraph.models.base import BaseModel
 
 Kind = Literal["family", "link", "reasoner"]
-Registered = TypeVar("Registered", bound=type)
 
 DEFAULT_PRESET = "plus"
 _BUILT_IN = (
@@ -41,7 +40,7 @@ class Preset:
     small: dict[str, Any] = field(default_factory=dict)
 
 
-def register(name: str) -> Callable[[Registered], Registered]:
+def register[Registered: type](name: str) -> Callable[[Registered], Registered]:
     """Make a class known by name, so that it can be trained, saved and loaded like a built-in one.
 
     Use it as a decorator. A `dialoggraph.nn.Link` is then chosen with ``link=name``, a `dialoggraph.nn.Reasoner`

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -14,10 +14,8 @@ from dialoggraph.models import registry
 if TYPE_CHECKING:
     from dialoggraph.models.base import BaseModel
 
-Built = TypeVar("Built", bound=nn.Module)
 
-
-def skeleton(build: Callable[[], Built]) -> Built:
+def skeleton[Built: nn.Module](build: Callable[[], Built]) -> Built:
     """What ``build`` makes, without the time and memory for weights where they will all be loaded anyway."""
     with torch.random.fork_rng(devices=[]):
         try:
@@ -25,7 +23,7 @@ def skeleton(build: Callable[[], Built]) -> Built:
                 model = build()
             if not any(tensor.is_meta for tensor in _unsaved_tensors(model).values()):
                 return model
-        except (RuntimeError, NotImplementedError, TypeError):  # a user's constructor may read its tensors' values
+        except RuntimeError, NotImplementedError, TypeError:  # a user's constructor may read its tensors' values
             pass
         return build()
 

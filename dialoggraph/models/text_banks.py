@@ -73,7 +73,7 @@ class NodeBank:
         bank = next(self._banks)
         rows = np.empty(len(batch.texts.tokens), np.int64)
         rows[batch.text_row.numpy()] = bank.rows(batch.graphs.text)
-        return bank.vectors[rows]
+        return bank.vectors[torch.from_numpy(rows)]
 
 
 class CandidateBank:
@@ -98,6 +98,6 @@ class CandidateBank:
         bank, texts = self._bank, graphs.candidates
         graphs.candidates = texts[:, :0]
         real = texts >= 0
-        used, row = np.unique(bank.rows(texts[real]), return_inverse=True)
-        rows = torch.full_like(texts, -1).masked_scatter(real, torch.from_numpy(row))
+        used, row = map(torch.from_numpy, np.unique(bank.rows(texts[real]), return_inverse=True))
+        rows = torch.full_like(texts, -1).masked_scatter(real, row)
         return moved(EncodedCandidates(bank.vectors[used], bank.tokens[used], rows), bank.vectors.device), real

@@ -1,7 +1,5 @@
 """The weighted pairwise Markov random field and its energies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
 

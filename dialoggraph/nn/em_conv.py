@@ -1,7 +1,5 @@
 """The layer that infers a graph's edge weights and its unobserved nodes together."""
 
-from __future__ import annotations
-
 from typing import Any, Never
 
 import torch

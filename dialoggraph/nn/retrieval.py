@@ -63,7 +63,7 @@ def ranks_among(scores: Tensor, targets: np.ndarray, pool: Pool) -> np.ndarray:
     _refuse_if(scores.isnan())
     scores = scores.cpu().nan_to_num(neginf=torch.finfo(scores.dtype).min / 2)
     order = pool.tie_order
-    return 1 + _count_ahead(scores, order, scores[np.arange(len(scores)), targets], order[targets]).numpy()
+    return 1 + _count_ahead(scores, order, scores[range(len(scores)), targets.tolist()], order[targets]).numpy()
 
 
 def cosines_to_pool(queries: Tensor, pool: Pool) -> Tensor:

@@ -39,7 +39,7 @@ def _start_worker(worker: int) -> None:
 
 def load_batches(
     make_batch: Callable[[Share], Any], shares: Iterable[Share], workers: int, device: torch.device
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """A batch for each share, in order; None for an empty share.
 
     Close the generator when done. That ends the workers, which no signal would do at exit.

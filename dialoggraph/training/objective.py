@@ -89,7 +89,7 @@ class DialogObjective(Objective):
         recipe: The model's recipe.
     """
 
-    def __init__(self, model: "BaseModel", data: TrainingData, recipe: Any) -> None:
+    def __init__(self, model: BaseModel, data: TrainingData, recipe: Any) -> None:
         super().__init__()
         corpus = data.corpus
         self.examples = corpus.by_image
@@ -108,7 +108,7 @@ def dialog_cost(corpus: Corpus) -> np.ndarray:
     return rounds * (rounds + 3) / 130
 
 
-def fingerprint(corpus: Corpus, model: "BaseModel", more: bytes = b"") -> str:
+def fingerprint(corpus: Corpus, model: BaseModel, more: bytes = b"") -> str:
     """Stored checkpoints hold this digest, so its wording must never change."""
     image = model.image_input
     described = image and f"ImageInput(width={image.width}, extractor={image.extractor!r}, normalisation='l2')"

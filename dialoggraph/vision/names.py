@@ -27,7 +27,7 @@ class BackboneName:
     output: str
 
     @classmethod
-    def parse(cls, name: str) -> "BackboneName":
+    def parse(cls, name: str) -> BackboneName:
         """Read a name without loading anything. ``str`` gives its canonical form.
 
         >>> [str(BackboneName.parse(name)) for name in ("vgg19", "facebook/dinov2-small")]

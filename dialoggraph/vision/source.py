@@ -1,7 +1,5 @@
 """Where a model gets its images from: a store of features, a folder of photos, or both."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field

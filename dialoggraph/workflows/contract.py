@@ -78,13 +78,13 @@ class _Trial:
             guesses = model.guesses(model.tokenize(corpus, dialogs), dialogs).cpu().numpy()
         return guesses[PLACE if alone else ROW + DIALOG]
 
-    def with_round(self, place: int, **changes: Any) -> "_Trial":
+    def with_round(self, place: int, **changes: Any) -> _Trial:
         records = deepcopy(self.records)
         for name, value in changes.items():
             setattr(records[DIALOG].dialog[place], name, value)
         return replace(self, records=records)
 
-    def rewritten(self, *places: int) -> "_Trial":
+    def rewritten(self, *places: int) -> _Trial:
         records = deepcopy(self.records)
         others = _records(self.model.tokenizer.words[:50], seed=1)
         for place in places:

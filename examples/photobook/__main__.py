@@ -48,7 +48,7 @@ def study(args: argparse.Namespace) -> tuple[dg.Table, int]:
     rng = np.random.default_rng(0)
     shuffled = [graph_of(view, fit[:, rng.permutation(6)], tokenizer) for view, fit in zip(views, fits, strict=True)]
 
-    guesses = defaultdict(list, rule=[np.ravel(list(map(by_rule, views[first:], fits[first:])))])
+    guesses = defaultdict(list, rule=[np.ravel(list(map(by_rule, views[first:], fits[first:], strict=True)))])
     inputs = {"accuracy": graphs, "constant": graphs, "shuffled": shuffled}
     for seed, (key, own) in product(range(args.seeds), inputs.items()):
         logging.warning("Seed %d, %s", seed, ROWS[key])

@@ -1,3 +1,4 @@
+import inspect
 import json
 import subprocess
 import sys
@@ -59,6 +60,12 @@ for command in {list(commands())}:
 
 def test_every_public_name_exists():
     assert all(getattr(package, name) is not None for package in (dg, dg.data) for name in package.__all__)
+
+
+def test_every_public_function_and_class_can_show_its_signature():
+    public = [getattr(package, name) for package in (dg, dg.data, dg.nn, dg.viz) for name in package.__all__]
+    shown = [one for one in public if inspect.isfunction(getattr(one, "__init__", one)) or inspect.isfunction(one)]
+    assert len([str(inspect.signature(one)) for one in shown]) > 50
 
 
 def test_training_writes_the_folder_and_its_validation_is_evaluates(cli, trained, val):

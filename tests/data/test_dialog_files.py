@@ -210,7 +210,7 @@ FAULTY = {
     "the archive must hold exactly one JSON file, and holds: a.json, b.json": zipped({"a.json": "", "b.json": ""}),
     "line 2: JSON is malformed.*near .*NaN": b'[\n{"caption": NaN}]',
     "dialog 1: .*UTF-8": PLAIN.replace(b'"caption": "', b'"caption": "\xe9'),
-    "the JSON is nested too deeply": b"[" * 100_000,
+    "the JSON is nested too deeply": b'{"data": ' + b"[" * 10_000_000,
     "it holds no dialogs$": [],
     "it holds no dialogs: there is no `data`": {"images": []},
     "data: it must have both": {"data": {"dialogs": [], "answers": []}},
@@ -226,6 +226,18 @@ FAULTY = {
 def test_a_faulty_file_is_named(read, cause):
     with pytest.raises(InputError, match=rf"dialogs\.json: {cause}"):
         read(FAULTY[cause])
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD])
+def test_a_zip_is_read_however_it_is_packed_and_its_damage_is_named(read, method):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", method) as archive:
+        archive.writestr("d.json", PLAIN)
+    whole = packed.getvalue()
+    assert spelled_out(read(whole)) == spelled_out(read(PLAIN))
+    start = whole.index(b"d.json") + len("d.json")
+    with pytest.raises(InputError, match="cut off or damaged"):
+        read(whole[: start + 4] + b"\xff" * 20 + whole[start + 24 :])
 
 
 @pytest.mark.parametrize(("name", "cause"), [("absent", "no such file"), ("", "it is not a file"), ("n" * 300, "")])

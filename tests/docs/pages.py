@@ -18,7 +18,7 @@ class Block(NamedTuple):
 
     @property
     def makes_environment(self):
-        return self.code.startswith("python3 -m venv")
+        return self.code.startswith("python3.14 -m venv")
 
 
 def blocks_of(page, *languages):

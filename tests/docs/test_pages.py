@@ -39,5 +39,5 @@ def test_json_blocks_parse():
 
 def test_the_blocks_that_make_an_environment_are_those_that_ci_and_the_install_test_cover():
     install, tests = (block.code.strip() for page in PAGES for block in blocks_of(page) if block.makes_environment)
-    assert install == 'python3 -m venv .venv && .venv/bin/pip install -e ".[app]" && source .venv/bin/activate'
+    assert install == 'python3.14 -m venv .venv && .venv/bin/pip install -e ".[app]" && source .venv/bin/activate'
     assert f"{tests} || exit 1" in (ROOT / ".ci/run").read_text().splitlines()

@@ -52,7 +52,7 @@ class Hashing:
 
 
 def test_a_function_gets_the_photo(dialogs, tmp_path):
-    def looking(dialog, question, candidates, photo):
+    def looking(dialog, question, candidates, photo: KnownOnlyToTypeCheckers):  # noqa: F821
         return photo.getpixel((0, 0))
 
     assert dg.evaluate(looking, dialogs, images=tmp_path / "photos")["mrr"] == 1

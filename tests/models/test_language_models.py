@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import dialoggraph as dg
+from dialoggraph import hub
 from dialoggraph.errors import InputError
 from dialoggraph.hardware import Hardware, has_bf16
 from dialoggraph.models.vlm.hf import causal_model
@@ -273,7 +274,7 @@ def test_real_models_equal_their_plain_pass(corpus, name, sees):
     before, end = ranker.prompts.text(DIALOG, ROUNDS[2][0])
     prompt = before.rstrip(" ")
     endings = [before[len(prompt) :] + text + end for text in CANDIDATES[4:6]]
-    expected = PlainModel(name, sees).scores(prompt, endings, PHOTOS[1])
+    expected = PlainModel(hub.model_folder(name), sees).scores(prompt, endings, PHOTOS[1])
     np.testing.assert_allclose(scores_of(ranker, corpus, [1, 2])[1, 4:6], expected, atol=1e-3)
     assert ranker._loaded.model._agrees == {"tree": True}
     if has_bf16(torch.device("cpu")):

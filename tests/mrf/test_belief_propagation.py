@@ -59,7 +59,7 @@ def test_a_clear_fixed_point_on_cycles_beats_every_change_of_two_nodes(mrf):
 def test_most_small_loopy_graphs_reach_the_true_map():
     graphs = [random_mrf(seed, 6, 3, extra_edges=1 + seed % 5) for seed in range(200)]
     states = max_product(MRF.batch(graphs)).states.split(6)
-    share = sum(map(is_map, graphs, states)) / len(graphs)
+    share = sum(map(is_map, graphs, states, strict=True)) / len(graphs)
     print(f"true MAP on {share:.1%} of the loopy graphs")
     assert share >= 0.9
 
@@ -68,7 +68,7 @@ def test_trees_stay_exact_beside_a_graph_that_has_not_settled():
     graphs = [random_mrf(seed, 7, ties=seed % 2) for seed in range(10)] + [random_mrf(0, 7, extra_edges=9)]
     result = max_product(MRF.batch(graphs), max_sweeps=2)
     assert not result.converged
-    assert all(map(is_map, graphs[:-1], result.states.split(7)))
+    assert all(map(is_map, graphs[:-1], result.states.split(7)[:-1], strict=True))
 
 
 def test_samples_together_equal_samples_alone():
@@ -87,4 +87,4 @@ def test_a_pyg_batch_is_an_mrf():
         [Data(g.unary, g.edge_index, g.pairwise, w_edge=g.edge_weight, w_node=g.node_weight) for g in graphs]
     )
     states = max_product(MRF(batch.x, batch.edge_index, batch.edge_attr, batch.w_edge, batch.w_node)).states
-    assert all(map(is_map, graphs, states.split([4, 1, 6])))
+    assert all(map(is_map, graphs, states.split([4, 1, 6]), strict=True))

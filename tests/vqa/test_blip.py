@@ -2,6 +2,7 @@ import pytest
 import torch
 from PIL import Image
 
+from dialoggraph import hub
 from dialoggraph.errors import InputError
 from dialoggraph.models.vlm import blip_cache
 from dialoggraph.models.vlm.blip import BLIP_VQA, Blip
@@ -59,7 +60,7 @@ def test_the_cache_gives_the_plain_forward_pass_and_does_no_work_twice(blip, pla
     assert_same_first_words(later, plain, noise(2), QUESTIONS[::-1], 0.01)
     monkeypatch.setattr(blip, "evidence", None)
     again = BlipCache(blip).evidence(tmp_path / "a.png", ["What color is it", "why"])
-    assert all(map(torch.equal, first, again))
+    assert all(map(torch.equal, first, again, strict=True))
 
 
 def test_the_cache_follows_a_changed_photo_and_survives_damage(blip, plain, tmp_path, monkeypatch):
@@ -85,4 +86,5 @@ def test_the_real_model_through_the_cache_gives_the_plain_forward_pass(real_data
     path = min((real_data / "photos" / "images").iterdir())
     blip = Blip(BLIP_VQA)
     evidence = BlipCache(blip).evidence(Image.open(path), QUESTIONS[:2])
-    assert_same_first_words(evidence, PlainBlip(BLIP_VQA, 256), Image.open(path).convert("RGB"), QUESTIONS[:2], 0.01)
+    plain = PlainBlip(hub.model_folder(BLIP_VQA), 256)
+    assert_same_first_words(evidence, plain, Image.open(path).convert("RGB"), QUESTIONS[:2], 0.01)

@@ -1,7 +1,5 @@
 """HDF5 and NumPy files as named arrays, with errors that name the file."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 
 from dialoggraph.atomic import StrPath
 from dialoggraph.data.io.json_files import first_bytes
+from dialoggraph.data.io.packed_files import UNPACKING_ERRORS
 from dialoggraph.errors import InputError
 
 NUMPY_MAGIC = b"\x93NUMPY"
@@ -74,7 +73,7 @@ def reporting_damage(path: StrPath, place: str | None = None) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (EOFError, OSError, KeyError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (*UNPACKING_ERRORS, KeyError, TypeError, ValueError) as error:
         if "allow_pickle" in str(error) or "Python objects" in str(error):
             raise InputError.at(path, place, "it holds pickled objects; save arrays of numbers or text") from None
         raise InputError.at(path, place, f"it is damaged ({error})") from None

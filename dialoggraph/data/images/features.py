@@ -73,8 +73,8 @@ class Features(ImageIndex, ABC):
         stored = [self._regions(key) for key in keys]
         regions = np.zeros((len(stored), max([1, *map(len, stored)]), self.width), np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
-            for row, image in zip(regions, stored, strict=True):
-                row[: len(image)] = image
+            for row, image in enumerate(stored):
+                regions[row, : len(image)] = image
             lengths = np.sqrt(np.vecdot(regions, regions))
         for row in np.nonzero(~np.isfinite(lengths))[0][:1].tolist():
             raise InputError.at(self.source, f"image {keys[row]}", "its features hold NaN or infinite values")

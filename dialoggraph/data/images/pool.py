@@ -1,7 +1,5 @@
 """The images among which a game's target must be found."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -67,10 +66,7 @@ class AntecedentRecord(RoundRecord):
         return f"node {late[0]} does not come before this round" if late else None
 
 
-Located = TypeVar("Located", bound=RoundRecord)
-
-
-def locate(
+def locate[Located: RoundRecord](
     records: Iterable[tuple[str, Located]], corpus: Corpus, path: StrPath, every: np.ndarray | None = None
 ) -> dict[int, tuple[str, Located]]:
     """Each record with its place, by the row of its round. Records of other images are passed over.

@@ -6,6 +6,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -22,7 +23,8 @@ _LOOKALIKES = {
     b"\xd0\xcf\x11\xe0": _WORKBOOK,
     **dict.fromkeys((b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "it is packed, but not as gzip or zip: unpack it"),
 }
-_UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, UnicodeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# Each way of packing a zip's member has an error of its own.
+UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, ZstdError)
 
 
 def first_bytes(path: StrPath) -> bytes:
@@ -70,7 +72,7 @@ def unpacked(path: StrPath, suffixes: tuple[str, ...], what: str) -> Iterator[tu
         else:
             with gzip.open(path) if head.startswith(b"\x1f\x8b") else Path(path).open("rb") as file:
                 yield file, Path(path).stat().st_size
-    except _UNPACKING_ERRORS as error:
+    except (*UNPACKING_ERRORS, UnicodeError) as error:
         raise InputError.at(path, None, f"it is cut off or damaged ({error})") from None
 
 
@@ -96,7 +98,7 @@ def is_archive_of_several(path: StrPath) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return len(archive.namelist()) > 1
-    except _UNPACKING_ERRORS:
+    except (*UNPACKING_ERRORS, UnicodeError):
         return False
 
 

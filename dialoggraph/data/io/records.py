@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -20,10 +19,9 @@ from dialoggraph.errors import InputError
 MAX_OPTIONS = 100_000
 # An answer such as 2 is often saved as a number.
 Text = str | int
-Entry = TypeVar("Entry")
 
 
-class Round(msgspec.Struct, Generic[Entry], omit_defaults=True):
+class Round[Entry](msgspec.Struct, omit_defaults=True):
     """One round. An entry is a text, or a position in the file's pool of questions or answers."""
 
     question: Entry
@@ -35,7 +33,7 @@ class Round(msgspec.Struct, Generic[Entry], omit_defaults=True):
     question_gt_index: int | None = None
 
 
-class Record(msgspec.Struct, Generic[Entry], omit_defaults=True):
+class Record[Entry](msgspec.Struct, omit_defaults=True):
     """One dialog. Every layout becomes this, and `corpus_from_records` checks it.
 
     ``built_candidates`` says that `build_candidates` made options of the file, so that ranks should name them.

@@ -1,7 +1,5 @@
 """The distinct texts of a batch, laid out as a prefix tree so that "no", "no it" and "no it is" share work."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple

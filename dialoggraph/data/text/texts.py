@@ -1,7 +1,5 @@
 """The pool of texts that a corpus points into, each split into words once."""
 
-from __future__ import annotations
-
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Words to the ids of a model's vocabulary."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -51,7 +49,7 @@ class Tokenizer:
         said = np.concatenate([corpus.caption, corpus.question, corpus.answer[corpus.answer != ABSENT]])
         times_said = np.bincount(said, minlength=len(texts))
         counts = np.bincount(texts.words.values, weights=np.repeat(times_said, texts.words.lengths))
-        frequent = [word for word in np.argsort(-counts, kind="stable") if counts[word] >= min_count]
+        frequent = [word for word in np.argsort(-counts, kind="stable").tolist() if counts[word] >= min_count]
         return cls([texts.lexicon[word] for word in frequent], texts.rules)
 
     @classmethod

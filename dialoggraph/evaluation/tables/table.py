@@ -1,7 +1,5 @@
 """Several models' metrics over their seeds, and each one's difference from the first."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

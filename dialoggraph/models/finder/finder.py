@@ -169,7 +169,7 @@ class Finder(GraphGuesser):
         lines = len(reading.dialog.history) + 1
         by_graph = settings.sharpness * (F.linear(images, guesses).T - settings.hubness_weight * hubness)
         heard = np.searchsorted(reading.in_graph, np.arange(lines), side="right")
-        scores = F.pad(by_graph, (0, 0, 1, 0))[heard]
+        scores = F.pad(by_graph, (0, 0, 1, 0))[heard.tolist()]
         if reading.answers:
             rows, said_yes = zip(*reading.answers.values(), strict=True)
             log_p = probes.log_likelihoods(rows, images)[range(len(rows)), list(map(int, said_yes))]

@@ -1,7 +1,5 @@
 """The finder's model of the person who answers: for each yes-or-no question, a linear probe on the image's vector."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

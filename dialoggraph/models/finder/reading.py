@@ -1,7 +1,5 @@
 """Which lines of a dialog go into the graph, and which are answers that a probe models."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from dialoggraph.data.dialog import Dialog

@@ -1,7 +1,5 @@
 """The family of the graph network and the baselines that share its modules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import copy
 from functools import partial

@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
     state: Tensor
 
     @classmethod
-    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+    def join(cls, parts: Sequence[Evidence]) -> Evidence:
         """Return the questions of all parts, one after another."""
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 

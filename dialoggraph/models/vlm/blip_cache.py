@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,7 +47,7 @@ class BlipCache:
         known = _read(path)
         if new := sorted(set(prompts).difference(known["questions"].tolist() if known else ())):
             pieces, log_probs, state = (part.cpu() for part in self.blip.evidence(self._sight(photo, digest), new))
-            made = {"questions": new, "pieces": pieces.int(), "log_probs": log_probs, "state": state.half()}
+            made: dict[str, Any] = {"questions": new, **Evidence(pieces.int(), log_probs, state.half())._asdict()}
             known = {name: np.concatenate([known[name], part] if known else [part]) for name, part in made.items()}
             self._write(path, known)
         row_of = {question: row for row, question in enumerate(known["questions"].tolist())}

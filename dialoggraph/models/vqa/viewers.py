@@ -21,7 +21,7 @@ class VqaReference(msgspec.Struct, frozen=True):
     size: Size
 
     @classmethod
-    def named(cls, name: str) -> "VqaReference":
+    def named(cls, name: str) -> VqaReference:
         """Refer to the present files of ``OWNER/NAME`` or of a folder."""
         blip = Blip(name)
         return cls(blip.backbone, blip.layers.text["hidden_size"])

@@ -44,7 +44,7 @@ class VqaRecipe(GraphRecipe, frozen=True):
 class VqaObjective(GraphObjective):
     """The graph's losses, with evidence for the rounds that have a photo. Questions are read as they were asked."""
 
-    model: "VqaModel"
+    model: VqaModel
 
     def _batches(
         self, corpus: Corpus, data: TrainingData, recipe: GraphRecipe, relevance: dict[int, np.ndarray]

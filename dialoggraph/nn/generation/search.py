@@ -42,7 +42,7 @@ class Search:
     generator: torch.Generator | None = None
 
     @classmethod
-    def named(cls, strategy: Decoding, beam_width: int = BEAM_WIDTH) -> "Search":
+    def named(cls, strategy: Decoding, beam_width: int = BEAM_WIDTH) -> Search:
         """Return the search for a user's ``strategy``. Only "beam" uses ``beam_width``."""
         if strategy not in ("greedy", "beam", "sample"):
             raise InputError(f"there is no strategy {strategy!r}; texts are found by greedy, beam or sample")

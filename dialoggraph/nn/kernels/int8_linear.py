@@ -2,7 +2,6 @@
 
 import platform
 from functools import cached_property
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -11,8 +10,6 @@ from torch import Tensor, nn
 # AVX2 adds two products in 16 bits. With inputs up to 255, weights beyond 63 could overflow that sum.
 LARGEST_WEIGHT = 63
 ZERO_POINT = 128
-
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 def has_int8(device: torch.device) -> bool:
@@ -66,7 +63,7 @@ class Int8Linear(nn.Linear):
         return {name: value for name, value in super().__getstate__().items() if name != "_packed"}
 
 
-def with_int8(module: AnyModule) -> AnyModule:
+def with_int8[AnyModule: nn.Module](module: AnyModule) -> AnyModule:
     """Make every linear layer below a frozen ``module`` an `Int8Linear`, in place. Its state dict stays the same.
 
     GELU's tanh form gives way to the exact one, which is four times as fast and differs by less than the rounding.

@@ -62,5 +62,5 @@ def _has_onednn_product() -> bool:
     x = torch.eye(2, dtype=torch.float32, device="cpu")
     try:
         return torch.equal(_onednn_product(x, x, x[0]).float(), x + x[0])
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False

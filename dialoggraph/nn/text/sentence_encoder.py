@@ -1,7 +1,5 @@
 """A pretrained Hugging Face model as an encoder of whole texts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from hashlib import sha256

@@ -50,7 +50,7 @@ class TurnBatches:
 class GenerationObjective(DialogObjective):
     """The cross-entropy of each word of the answers, or of the questions. It needs no candidates."""
 
-    def __init__(self, model: "Answerer", data: TrainingData, recipe: WordRecipe) -> None:
+    def __init__(self, model: Answerer, data: TrainingData, recipe: WordRecipe) -> None:
         super().__init__(model, data, recipe)
         corpus = data.corpus
         if model.task == "answer" and not corpus.answered.any():

@@ -39,7 +39,7 @@ class GraphObjective(RankingObjective):
       do not settle on their first guess.
     """
 
-    model: "Model"
+    model: Model
 
     def _batches(
         self, corpus: Corpus, data: TrainingData, recipe: GraphRecipe, relevance: dict[int, np.ndarray]

@@ -1,5 +1,7 @@
 """The objective for ranking answers or questions."""
 
+from __future__ import annotations
+
 import logging
 from hashlib import sha256
 from typing import TYPE_CHECKING, Annotated, Any
@@ -49,7 +51,7 @@ class RankingObjective(DialogObjective):
 
     make_batch: RankingBatches
 
-    def __init__(self, model: "RankingModel", data: TrainingData, recipe: RankingRecipe) -> None:
+    def __init__(self, model: RankingModel, data: TrainingData, recipe: RankingRecipe) -> None:
         super().__init__(model, data, recipe)
         self.model = model
         model.checked_features(data.images, data.corpus.source)  # before the slow work

@@ -111,7 +111,9 @@ def other_pairs(structure: Structure) -> list[Edge]:
     kept = structure.weights.max(axis=0) >= (FAINT_WEIGHT if count > MANY_NODES else 0)
     kept[structure.query] = False
     targets, sources = np.nonzero(kept & ~np.eye(count, dtype=bool))
-    return list(map(Edge, sources.tolist(), targets.tolist(), rounded(structure.weights[:, targets, sources].T)))
+    return list(
+        map(Edge, sources.tolist(), targets.tolist(), rounded(structure.weights[:, targets, sources].T), strict=True)
+    )
 
 
 def embedded(photo: Image.Image) -> str:

@@ -1,7 +1,5 @@
 """How a preset, a YAML file, keywords and the data's size combine into a run's settings."""
 
-from __future__ import annotations
-
 import difflib
 import math
 from collections.abc import Mapping

@@ -48,7 +48,7 @@ class BlipRanker(HubRanker):
         """Return each candidate's log-likelihood, or its mean over the word pieces and the end mark."""
         blip, sight = self._look(example)
         lengths = np.array([len(pieces) + 1 for pieces in blip.pieces(example.candidates)])
-        self._check_length(blip, lengths.max())
+        self._check_length(blip, int(lengths.max()))
         # Sorted, so that no score depends on the order of the candidates.
         texts = sorted(set(example.candidates))
         (sums,) = blip.log_likelihoods(sight, [str(example.question)], [texts])

@@ -110,7 +110,7 @@ class HubRanker(Ranker):
         corpus, images = one_round(dialog, last, image)
         rounds = np.array([len(dialog.history)])
         (example,) = self.examples(corpus, rounds, images)
-        with self._naming(corpus, rounds[0]):
+        with self._naming(corpus, len(dialog.history)):
             if propose:
                 example = replace(example, candidates=self._propose(example))
             scores = self.score_example(example)

@@ -1,7 +1,5 @@
 """A decoder-only language model, with or without images, as a ranker."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 from typing import Any

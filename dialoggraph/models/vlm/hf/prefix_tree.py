@@ -22,7 +22,7 @@ class PrefixTree(NamedTuple):
     paths: list[list[int]]
 
     @classmethod
-    def of(cls, root: int, sequences: Sequence[Sequence[int]]) -> "PrefixTree":
+    def of(cls, root: int, sequences: Sequence[Sequence[int]]) -> PrefixTree:
         """Build the tree of the sequences that can follow the token ``root``."""
         children: dict[tuple[int, int], int] = {}
         paths = []
