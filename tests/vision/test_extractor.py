@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from dialoggraph import hub
 from dialoggraph.data.images.photos import open_photos
 from dialoggraph.errors import InputError
 from dialoggraph.vision import load_extractor
@@ -155,11 +156,9 @@ def test_vgg19_regions_run_row_by_row(monkeypatch, photos):
 @pytest.mark.pretrained
 @pytest.mark.parametrize(("ours", "timms", "shape"), [("pool5", "regions", (49, 512)), ("fc7", "pooled", (4096,))])
 def test_torchvision_and_timm_agree_on_vgg16(monkeypatch, photos, ours, timms, shape):
-    from huggingface_hub import hf_hub_download
-
     linear = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
     weights = {}
-    for name, tensor in load_file(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors")).items():
+    for name, tensor in load_file(hub.model_folder("timm/vgg16.tv_in1k") / "model.safetensors").items():
         layer, _, kind = name.rpartition(".")
         is_matrix = layer in linear and kind == "weight"
         weights[f"{linear.get(layer, layer)}.{kind}"] = tensor.flatten(1) if is_matrix else tensor
