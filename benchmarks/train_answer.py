@@ -11,7 +11,8 @@ from pathlib import Path
 import dialoggraph as dg
 
 TEXT = {"preset": "vqa", "small": True, "pretrained": "sentence-transformers/all-MiniLM-L6-v2"}
-PHOTOS = {"epochs": 4, "learning_rate": 1e-2, "text_rate": 0.02, "negative_share": 0.25}
+# The head compares each candidate with the others, so it sees whole lists.
+PHOTOS = {"epochs": 8, "learning_rate": 1e-2, "text_rate": 0.02, "negative_share": 1.0}
 
 
 def main(argv: list[str] | None = None) -> None:

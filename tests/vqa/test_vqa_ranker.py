@@ -10,6 +10,7 @@ from dialoggraph.data.text.tokenizer import Tokenizer
 from dialoggraph.errors import InputError
 from dialoggraph.models.vlm.blip import Blip
 from dialoggraph.models.vqa.evidence_batches import WordPieces
+from dialoggraph.models.vqa.evidence_head import _expectations
 from tests.tiny_blip import PHOTO_SIZE, PlainBlip, noise
 
 CANDIDATES = ["red", "big red", "no", "two okapis"]
@@ -30,6 +31,17 @@ def test_words_get_the_plain_forward_passs_probabilities(tiny_blip):
         pieces.log_probs(evidence, ["dog", "okapi", "gnu"])[0], expected[firsts], atol=1e-4, rtol=0
     )
     assert pieces.token_of_piece[firsts].tolist() == [2, 3, 1]
+
+
+def test_the_photos_news_is_its_probability_of_a_word_over_the_dialogs():
+    no, yes, red, pad = 1, 2, 3, 0
+    words = torch.tensor([[[no, pad], [yes, pad], [yes, red], [no, pad]]])
+    by_dialog = torch.tensor([[0.5, 0.3, 0.2, 0.0]])
+    by_photo = torch.tensor([0.9, 0.05, 0.25, 0.6])[words]
+    cues = _expectations(by_dialog.log(), by_photo.log(), words, vocabulary=4)
+    first_and_best = torch.tensor([[0.05 / 0.5, 0.05 / 0.5], [0.25 / 0.5, 0.25 / 0.3], [0.25 / 0.5, 0.6 / 0.2]])
+    torch.testing.assert_close(cues[0, :3, -2:], (first_and_best.log() / 4).tanh())
+    assert cues.isfinite().all()
 
 
 def test_the_vqa_model_is_asked_the_rewritten_question(seeing, monkeypatch):

@@ -66,7 +66,7 @@ class EvidenceHead(nn.Module):
         self.mean_answer = nn.Linear(word_size, _SIZE)
         self.word_weights = nn.Linear(word_size, _WORD_CUES)
         self.word_levels = nn.Linear(_STEPS, _WORD_CUES)
-        self.cues = nn.Linear(_WORD_CUES + 3 * _STEPS + 2 * len(_SHARPNESS), _SIZE)
+        self.cues = nn.Linear(_WORD_CUES + 6 * _STEPS + 2 * len(_SHARPNESS) + 2, _SIZE)
         self.kind = nn.Sequential(nn.Dropout(0.3), nn.Linear(channels + 2 * word_size, _SIZE))
         self.gate = nn.Linear(_SIZE + 2 * _STEPS, 2 * _SIZE + 1)
         # A model that has not seen a photo yet scores as if it had no head.
@@ -95,7 +95,12 @@ class EvidenceHead(nn.Module):
 
         words = evidence.text_words[rows]
         vectors = functional.embedding(evidence.tokens, embeddings)
-        cues = [self._likelihoods(evidence, vectors, words), _similarities(evidence, answers, vectors, words)]
+        log_probs = evidence.log_probs.gather(1, words.flatten(1)).view_as(words)
+        cues = [
+            self._likelihoods(log_probs, vectors, words),
+            _similarities(evidence, answers, vectors, words),
+            _expectations(scores.detach(), log_probs, words, len(vectors)),
+        ]
         # The dialog's own vectors hardly tell "yes" from "no", since both fit the same questions.
         kinds = self.kind(torch.cat([candidates.vectors, *_wording(evidence.text_words, vectors)], dim=1))
         hidden = self.cues(torch.cat(cues, dim=2)) + functional.embedding(rows, kinds)
@@ -110,10 +115,9 @@ class EvidenceHead(nn.Module):
         x, _ = self.conv.infer(x, edge_index, nodes >= len(query), steps.flatten(0, 1), missing=queries)
         return x[: len(query)] + self.mean_answer((answers * steps[..., :1]).sum(dim=1))
 
-    def _likelihoods(self, evidence: RoundEvidence, vectors: Tensor, words: Tensor) -> Tensor:
+    def _likelihoods(self, log_probs: Tensor, vectors: Tensor, words: Tensor) -> Tensor:
         """``[S, K, cues]``: how likely all of a candidate's words are, its first, its best and its worst."""
         real = words != PAD
-        log_probs = evidence.log_probs.gather(1, words.flatten(1)).view_as(words)
         each = functional.embedding(words, self.word_weights(vectors)) * self.word_levels(_steps(log_probs))
         best = log_probs.masked_fill(~real, -torch.inf).amax(dim=2)
         worst = log_probs.masked_fill(~real, 0).amin(dim=2)
@@ -135,6 +139,21 @@ def _similarities(evidence: RoundEvidence, answers: Tensor, vectors: Tensor, wor
     each = table.gather(2, words.flatten(1).unsqueeze(1).expand(-1, len(_SHARPNESS), -1)).unflatten(2, words.shape[1:])
     nearest = each.masked_fill((words == PAD).unsqueeze(1), -1).amax(dim=3)
     return 3 * torch.cat([each[..., 0], nearest], dim=1).transpose(1, 2)
+
+
+def _expectations(scores: Tensor, log_probs: Tensor, words: Tensor, vocabulary: int) -> Tensor:
+    """``[S, K, cues]``: how far the dialog alone expects a candidate, its first word and its best.
+
+    What the dialog expects anyway should not count twice, so the last cues say how much likelier the photo makes them.
+    """
+    expected = scores.softmax(dim=1)
+    best = log_probs.masked_fill(words == PAD, -torch.inf).argmax(dim=2)
+    places = torch.stack([torch.zeros_like(best), best], dim=2)
+    nothing = expected.new_zeros(len(words), vocabulary)
+    by_word = [nothing.scatter_add(1, word, expected).gather(1, word) for word in words.gather(2, places).unbind(2)]
+    log_expected = (torch.stack([expected, *by_word], dim=2) + 1e-6).log()
+    news = log_probs.gather(2, places).clamp_min(-12) - log_expected[..., 1:]
+    return torch.cat([_steps(log_expected).flatten(2), (news / 4).tanh()], dim=2)
 
 
 def _steps(log_probs: Tensor) -> Tensor:
