@@ -21,6 +21,7 @@ from tests.samples import random_records
 
 RECORDS = random_records([3, 1, 2])
 PLAIN = json.dumps(RECORDS).encode()
+ZIP_METHODS = [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD]
 
 
 def spelled_out(corpus):
@@ -228,12 +229,9 @@ def test_a_faulty_file_is_named(read, cause):
         read(FAULTY[cause])
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD])
+@pytest.mark.parametrize("method", ZIP_METHODS)
 def test_a_zip_is_read_however_it_is_packed_and_its_damage_is_named(read, method):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", method) as archive:
-        archive.writestr("d.json", PLAIN)
-    whole = packed.getvalue()
+    whole = zipped({"d.json": PLAIN}, method)
     assert spelled_out(read(whole)) == spelled_out(read(PLAIN))
     start = whole.index(b"d.json") + len("d.json")
     with pytest.raises(InputError, match="cut off or damaged"):
@@ -246,7 +244,7 @@ def test_a_path_without_a_file_is_named(tmp_path, name, cause):
         dg.read_dialogs(tmp_path / name)
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+@pytest.mark.parametrize("method", ZIP_METHODS)
 def test_a_damaged_archive_is_refused_or_read_rightly(read, method):
     whole = zipped({"a.json": json.dumps(RECORDS[1:2])}, method)
     for position in range(0, len(whole), 2):

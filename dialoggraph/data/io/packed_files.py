@@ -24,7 +24,16 @@ _LOOKALIKES = {
     **dict.fromkeys((b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "it is packed, but not as gzip or zip: unpack it"),
 }
 # Each way of packing a zip's member has an error of its own.
-UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, ZstdError)
+UNPACKING_ERRORS = (
+    EOFError,
+    OSError,
+    RuntimeError,
+    UnicodeError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ZstdError,
+)
 
 
 def first_bytes(path: StrPath) -> bytes:
@@ -72,7 +81,7 @@ def unpacked(path: StrPath, suffixes: tuple[str, ...], what: str) -> Iterator[tu
         else:
             with gzip.open(path) if head.startswith(b"\x1f\x8b") else Path(path).open("rb") as file:
                 yield file, Path(path).stat().st_size
-    except (*UNPACKING_ERRORS, UnicodeError) as error:
+    except UNPACKING_ERRORS as error:
         raise InputError.at(path, None, f"it is cut off or damaged ({error})") from None
 
 
@@ -98,7 +107,7 @@ def is_archive_of_several(path: StrPath) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return len(archive.namelist()) > 1
-    except (*UNPACKING_ERRORS, UnicodeError):
+    except UNPACKING_ERRORS:
         return False
 
 
